@@ -1,0 +1,57 @@
+package v1alpha1
+
+// Keys that users set on workloads and pods.
+const (
+	// GangLabel puts pods into the gang of that name, whoever owns them.
+	GangLabel = "muster.dev/gang"
+	// MinMemberAnnotation is a positive integer, a percentage of the desired pods, or "all".
+	MinMemberAnnotation = "muster.dev/min-member"
+	// QueueAnnotation names a Queue. On a Namespace it names the default for its workloads.
+	QueueAnnotation = "muster.dev/queue"
+	// ExpectedRuntimeAnnotation is a duration such as "90m".
+	ExpectedRuntimeAnnotation = "muster.dev/expected-runtime"
+	// TopologyRequiredAnnotation is a node label key whose value all members must share.
+	TopologyRequiredAnnotation = "muster.dev/topology-required"
+	// TopologyPreferredAnnotation is a node label key of which members use as few values as possible.
+	TopologyPreferredAnnotation = "muster.dev/topology-preferred"
+)
+
+// Keys that the scheduler sets on the pods it binds.
+const (
+	// AdmittedQueueAnnotation names the queue that a pod is charged to for its whole life.
+	AdmittedQueueAnnotation = "muster.dev/admitted-queue"
+	// BackfillUntilAnnotation is the RFC 3339 time until which a pod may use room reserved for another gang.
+	BackfillUntilAnnotation = "muster.dev/backfill-until"
+)
+
+// DefaultQueue takes the gangs that name no queue. It is unlimited until someone creates it.
+const DefaultQueue = "default"
+
+// Reason says why a gang waits.
+type Reason string
+
+// The reasons for a wait.
+const (
+	// WaitingForMembers means that too few of the gang's pods exist, or that its owner is not known yet.
+	WaitingForMembers Reason = "WaitingForMembers"
+	// InvalidSpec means that the workload has to be corrected.
+	InvalidSpec Reason = "InvalidSpec"
+	// QueueNotFound means that the queue, or one above it, does not exist.
+	QueueNotFound Reason = "QueueNotFound"
+	// QueueNotAllowed means that the namespace may not use the queue.
+	QueueNotAllowed Reason = "QueueNotAllowed"
+	// QueueSuspended means that the queue, or one above it, starts no new gang.
+	QueueSuspended Reason = "QueueSuspended"
+	// ExceedsQueueLimit means that the gang would pass a limit even in an empty queue.
+	ExceedsQueueLimit Reason = "ExceedsQueueLimit"
+	// WaitingForQuota means that other pods or reservations take up the limit.
+	WaitingForQuota Reason = "WaitingForQuota"
+	// BehindQueueHead means that an earlier gang blocks a StrictFIFO queue.
+	BehindQueueHead Reason = "BehindQueueHead"
+	// WaitingForNodes means that the nodes have no room for the whole minimum.
+	WaitingForNodes Reason = "WaitingForNodes"
+	// WaitingForVictims means that room is reserved, and the pods in it have yet to exit.
+	WaitingForVictims Reason = "WaitingForVictims"
+	// Starting means that the gang is being placed or bound.
+	Starting Reason = "Starting"
+)

@@ -1,0 +1,6 @@
+// Package v1alpha1 holds the read-only Gang resource of the visibility.muster.dev group.
+//
+// +kubebuilder:object:generate=true
+// +kubebuilder:skip
+// +groupName=visibility.muster.dev
+package v1alpha1
