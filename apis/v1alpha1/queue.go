@@ -10,10 +10,24 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=mq
 // +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="!has(self.spec) || !has(self.spec.parent) || self.spec.parent != self.metadata.name",message="a queue cannot be its own parent",fieldPath=".spec.parent"
+// +kubebuilder:printcolumn:name="Parent",type=string,JSONPath=`.spec.parent`
+// +kubebuilder:printcolumn:name="GPUs",type=string,JSONPath=`.status.used.nvidia\.com/gpu`,description="GPUs in use, descendants included"
+// +kubebuilder:printcolumn:name="Guaranteed",type=string,JSONPath=`.spec.guaranteed.nvidia\.com/gpu`,description="GPUs guaranteed"
+// +kubebuilder:printcolumn:name="Limit",type=string,JSONPath=`.spec.limit.nvidia\.com/gpu`,description="GPUs at most"
+// +kubebuilder:printcolumn:name="Pending",type=integer,JSONPath=`.status.pendingGangs`
+// +kubebuilder:printcolumn:name="Running",type=integer,JSONPath=`.status.runningGangs`
+// +kubebuilder:printcolumn:name="Suspended",type=boolean,JSONPath=`.spec.suspend`
+// +kubebuilder:printcolumn:name="Valid",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].status`
+// +kubebuilder:printcolumn:name="Reserved",type=string,JSONPath=`.status.reserved.nvidia\.com/gpu`,description="GPUs kept for pods that are not placed yet",priority=1
+// +kubebuilder:printcolumn:name="Weight",type=integer,JSONPath=`.spec.weight`,priority=1
+// +kubebuilder:printcolumn:name="Order",type=string,JSONPath=`.spec.order`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Queue struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// +kubebuilder:default={}
 	Spec   QueueSpec   `json:"spec,omitempty"`
 	Status QueueStatus `json:"status,omitempty"`
 }
@@ -31,24 +45,46 @@ const (
 )
 
 // QueueSpec is what an administrator decides about a queue. Every field is optional.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.guaranteed) || !has(self.limit) || !self.guaranteed.exists(r, r in self.limit && (type(self.guaranteed[r]) == int || !self.guaranteed[r].matches('[eE][-+]?[0-9]{3}') && isQuantity(self.guaranteed[r])) && (type(self.limit[r]) == int || !self.limit[r].matches('[eE][-+]?[0-9]{3}') && isQuantity(self.limit[r])) && (type(self.guaranteed[r]) == int ? quantity('0').add(self.guaranteed[r]) : quantity(self.guaranteed[r])).isGreaterThan((type(self.limit[r]) == int ? quantity('0').add(self.limit[r]) : quantity(self.limit[r]))))",messageExpression="self.guaranteed.map(r, r in self.limit && (type(self.guaranteed[r]) == int || !self.guaranteed[r].matches('[eE][-+]?[0-9]{3}') && isQuantity(self.guaranteed[r])) && (type(self.limit[r]) == int || !self.limit[r].matches('[eE][-+]?[0-9]{3}') && isQuantity(self.limit[r])) && (type(self.guaranteed[r]) == int ? quantity('0').add(self.guaranteed[r]) : quantity(self.guaranteed[r])).isGreaterThan((type(self.limit[r]) == int ? quantity('0').add(self.limit[r]) : quantity(self.limit[r]))), '%s: the guarantee of %s is above the limit of %s'.format([r, self.guaranteed[r], self.limit[r]]))[0]",fieldPath=".guaranteed"
 type QueueSpec struct {
 	// Parent is the queue above this one. Its limit binds all its descendants together.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self == '' || !format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a queue: lower-case letters, digits, '-' and '.'"
 	Parent string `json:"parent,omitempty"`
 	// Guaranteed can always be taken back from borrowers. A resource left out counts as zero.
+	// +kubebuilder:validation:MaxProperties=256
+	// +kubebuilder:validation:XValidation:rule="!self.exists(r, type(self[r]) == int ? self[r] < 0 : self[r].startsWith('-'))",messageExpression="self.map(r, type(self[r]) == int ? self[r] < 0 : self[r].startsWith('-'), '%s: %s must not be negative'.format([r, self[r]]))[0]"
 	Guaranteed corev1.ResourceList `json:"guaranteed,omitempty"`
 	// Limit is a hard cap, descendants included. A resource left out is unlimited; zero means none.
+	// +kubebuilder:validation:MaxProperties=256
+	// +kubebuilder:validation:XValidation:rule="!self.exists(r, type(self[r]) == int ? self[r] < 0 : self[r].startsWith('-'))",messageExpression="self.map(r, type(self[r]) == int ? self[r] < 0 : self[r].startsWith('-'), '%s: %s must not be negative'.format([r, self[r]]))[0]"
 	Limit corev1.ResourceList `json:"limit,omitempty"`
 	// Weight is the queue's share of spare capacity among its siblings. It defaults to 1; 0 comes last.
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
 	Weight *int32 `json:"weight,omitempty"`
 	// Order defaults to BestEffortFIFO.
+	// +kubebuilder:default=BestEffortFIFO
 	Order Order `json:"order,omitempty"`
 	// StarvationTimeout is how long the head waits before room is reserved for it. It defaults to 10m; 0s means never.
+	// +kubebuilder:default="10m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration that is not negative, such as 90s, 10m or 1h30m"
 	StarvationTimeout *metav1.Duration `json:"starvationTimeout,omitempty"`
 	// RepairTimeout is how long room is kept for pods that do not arrive. It defaults to 30m; 0s means that it is never released.
+	// +kubebuilder:default="30m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration that is not negative, such as 90s, 10m or 1h30m"
 	RepairTimeout *metav1.Duration `json:"repairTimeout,omitempty"`
 	// Suspend starts no new gang, here and below. Running gangs stay.
+	// +kubebuilder:default=false
 	Suspend bool `json:"suspend,omitempty"`
 	// NamespaceSelector says who may submit, here and below. Absent or empty, everyone may.
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist'])",message="operator must be In, NotIn, Exists or DoesNotExist",fieldPath=".matchExpressions"
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in ['In', 'NotIn'] == (has(e.values) && size(e.values) > 0))",message="In and NotIn need values, and other operators take none",fieldPath=".matchExpressions"
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 }
 
