@@ -1,0 +1,79 @@
+// Package metrics adds Muster's series to the scheduler's own /metrics endpoint.
+// No series has a label per gang or pod.
+package metrics
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+
+	"muster.dev/muster/plugins/internal/board"
+)
+
+var evictionCauses = []string{"priority", "reclaim", "backfill_overrun", "repair_timeout", "recovery"}
+
+var (
+	waitSeconds = metrics.NewHistogramVec(&metrics.HistogramOpts{
+		Name:           "muster_gang_wait_seconds",
+		Help:           "How long gangs waited until their minimum was bound.",
+		Buckets:        []float64{1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 8 * 3600, 24 * 3600, 72 * 3600},
+		StabilityLevel: metrics.ALPHA,
+	}, []string{"queue"})
+
+	placementSeconds = metrics.NewHistogram(&metrics.HistogramOpts{
+		Name:           "muster_placement_duration_seconds",
+		Help:           "How long one attempt to place a whole gang took.",
+		Buckets:        metrics.ExponentialBuckets(0.0005, 2, 16),
+		StabilityLevel: metrics.ALPHA,
+	})
+
+	evictedPods = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name:           "muster_evicted_pods_total",
+		Help:           "Pods evicted, by their queue and the cause.",
+		StabilityLevel: metrics.ALPHA,
+	}, []string{"queue", "cause"})
+
+	gauges       boardCollector
+	registerOnce sync.Once
+)
+
+// Register adds every series to the legacy registry, with gauges that follow b.
+// A later call only changes which board they follow.
+func Register(b *board.Board) {
+	gauges.board.Store(b)
+	registerOnce.Do(func() {
+		legacyregistry.MustRegister(waitSeconds, placementSeconds, evictedPods)
+		legacyregistry.CustomMustRegister(&gauges)
+	})
+}
+
+// ObserveWait records that a gang of the queue started after waiting for d.
+func ObserveWait(queue string, d time.Duration) {
+	waitSeconds.WithLabelValues(queue).Observe(d.Seconds())
+
+	// A rate misses the first step of a counter that is born above zero, and no gang is evicted before one has started.
+	for _, cause := range evictionCauses {
+		CountEvictions(queue, cause, 0)
+	}
+}
+
+// ObservePlacement records one attempt to place a gang, whether or not it fitted.
+func ObservePlacement(d time.Duration) {
+	placementSeconds.Observe(d.Seconds())
+}
+
+// CountEvictions records that pods of the queue were evicted.
+// The cause is priority, reclaim, backfill_overrun, repair_timeout or recovery.
+func CountEvictions(queue, cause string, pods int) {
+	evictedPods.WithLabelValues(queue, cause).Add(float64(pods))
+}
+
+// ForgetQueue drops a deleted queue's histogram and counters. Its gauges go with the next snapshot.
+func ForgetQueue(queue string) {
+	waitSeconds.Delete(map[string]string{"queue": queue})
+	for _, cause := range evictionCauses {
+		evictedPods.Delete(map[string]string{"queue": queue, "cause": cause})
+	}
+}

@@ -1,0 +1,129 @@
+package visibility
+
+import (
+	"reflect"
+	"strings"
+
+	metaopenapi "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
+	"k8s.io/apiserver/pkg/endpoints/openapi"
+	apiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/kube-openapi/pkg/common"
+	openapiutil "k8s.io/kube-openapi/pkg/util"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
+)
+
+// descriptions is what kubectl explain shows, by type and by field.
+var descriptions = map[string]string{
+	"Gang":        "Gang is a set of pods that start together, as the scheduler sees it now.",
+	"Gang.status": "What the gang asks for, where it stands in line, and why it waits.",
+
+	"GangList":       "GangList is a list of Gangs.",
+	"GangList.items": "The gangs by queue. In each, the pending ones come first, by position.",
+
+	"GangStatus":                     "GangStatus is the scheduler's view of a gang.",
+	"GangStatus.queue":               "The queue that the gang is submitted to.",
+	"GangStatus.priority":            "The highest priority among its members.",
+	"GangStatus.minMember":           "How many pods must start together.",
+	"GangStatus.members":             "How many of its pods are neither gated nor terminating.",
+	"GangStatus.bound":               "How many members are bound to a node.",
+	"GangStatus.requests":            "What its minimum asks for.",
+	"GangStatus.phase":               "Pending until the minimum is bound, then Running. Evicting while the pods of an evicted gang exit.",
+	"GangStatus.reason":              "Why the gang waits, or why the surplus pods of a running gang do.",
+	"GangStatus.message":             "The reason, with numbers.",
+	"GangStatus.position":            "Counts from 1 among the queue's pending gangs, in the order they will be tried. Absent unless pending.",
+	"GangStatus.positionInNamespace": "The position among the queue's pending gangs of the same namespace.",
+	"GangStatus.estimatedStart":      "When the gang should start. Absent when the run times that this depends on are unknown.",
+	"GangStatus.shortfall":           "Set when quota or nodes are short.",
+	"GangStatus.awaiting":            "The pods whose exit the gang's reservation waits for.",
+
+	"Shortfall":             "Shortfall is what was missing when the gang was last tried.",
+	"Shortfall.queue":       "The queue whose limit is in the way. Absent when nodes are short.",
+	"Shortfall.resources":   "How much is missing.",
+	"Shortfall.members":     "How many members found no node.",
+	"Shortfall.constraints": "What ruled out the nodes for the first of those members.",
+
+	"Constraint":         "Constraint is one cause for which nodes were ruled out.",
+	"Constraint.message": "The cause in kube-scheduler's words.",
+	"Constraint.nodes":   "How many nodes it ruled out.",
+
+	"Awaiting":       "Awaiting describes the pods that stand in a reservation.",
+	"Awaiting.count": "How many there are, in all namespaces.",
+	"Awaiting.pods":  "The names of up to ten of those in the gang's own namespace.",
+}
+
+var gangListType = reflect.TypeFor[visibilityv1alpha1.GangList]()
+
+func openAPIConfigs() (*common.Config, *common.OpenAPIV3Config) {
+	namer := openapi.NewDefinitionNamer(scheme)
+	v2 := apiserver.DefaultOpenAPIConfig(definitions, namer)
+	v3 := apiserver.DefaultOpenAPIV3Config(definitions, namer)
+	v2.Info.Title, v3.Info.Title = "Muster visibility", "Muster visibility"
+
+	// Types with no model name of their own are known by import path, which is no name for a schema.
+	name := func(name string) (string, spec.Extensions) {
+		if strings.Contains(name, "/") {
+			name = openapiutil.ToRESTFriendlyName(name)
+		}
+		return namer.GetDefinitionName(name)
+	}
+	v2.GetDefinitionName, v3.GetDefinitionName = name, name
+	v3.Definitions = nil // They were made with the default names.
+	return v2, v3
+}
+
+// definitions derives the Gang types' schemas from the Go types. Those of Kubernetes' own
+// types are the published ones, since the aggregator renames a definition that differs.
+func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
+	models := models{definitions: metaopenapi.GetOpenAPIDefinitions(ref), ref: ref}
+	models.define(gangListType)
+	return models.definitions
+}
+
+type models struct {
+	definitions map[string]common.OpenAPIDefinition
+	ref         common.ReferenceCallback
+}
+
+// define adds the struct t and the structs in it, unless they are known, and returns t's name.
+func (m models) define(t reflect.Type) string {
+	name := openapiutil.GetCanonicalTypeName(reflect.New(t).Interface())
+	if _, known := m.definitions[name]; known {
+		return name
+	}
+	model := common.OpenAPIDefinition{Schema: *new(spec.Schema).Typed("object", "").WithDescription(descriptions[t.Name()])}
+	for field := range t.Fields() {
+		key, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if key == "" {
+			for key, inlined := range m.definitions[m.define(field.Type)].Schema.Properties {
+				model.Schema.SetProperty(key, inlined)
+			}
+			continue
+		}
+		model.Schema.SetProperty(key, *m.schemaOf(field.Type, &model).WithDescription(descriptions[t.Name()+"."+key]))
+		if options == "" {
+			model.Schema.AddRequired(key)
+		}
+	}
+	m.definitions[name] = model
+	return name
+}
+
+// schemaOf describes a field of the parent, and notes the definitions that it depends on.
+func (m models) schemaOf(t reflect.Type, parent *common.OpenAPIDefinition) *spec.Schema {
+	switch t.Kind() {
+	case reflect.Pointer:
+		return m.schemaOf(t.Elem(), parent)
+	case reflect.Slice:
+		return spec.ArrayProperty(m.schemaOf(t.Elem(), parent))
+	case reflect.Map:
+		return spec.MapProperty(m.schemaOf(t.Elem(), parent))
+	case reflect.Struct:
+		name := m.define(t)
+		parent.Dependencies = append(parent.Dependencies, name)
+		return &spec.Schema{SchemaProps: spec.SchemaProps{Ref: m.ref(name)}}
+	default:
+		return new(spec.Schema).Typed(common.OpenAPITypeFormat(t.Kind().String()))
+	}
+}

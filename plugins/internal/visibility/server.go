@@ -1,0 +1,141 @@
+// Package visibility serves the gangs on the board as the read-only API group visibility.muster.dev.
+// Every replica serves it. One that does not lead checks the caller and passes the request on to the leader.
+package visibility
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	apiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	"k8s.io/apiserver/pkg/util/compatibility"
+	"k8s.io/client-go/rest"
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/utils/clock"
+
+	"muster.dev/muster/plugins/internal/board"
+)
+
+const (
+	// serverName is the name in every replica's certificate, whatever its address.
+	serverName = "muster-visibility"
+	// certificateLife outlasts the process, which takes the key with it.
+	certificateLife = 20 * 365 * 24 * time.Hour
+	shutdownTimeout = 2 * time.Second
+)
+
+// Config is what the server takes from the scheduler.
+type Config struct {
+	Board       *board.Board
+	BindAddress net.IP
+	Port        int
+	// Authentication and Authorization are kube-scheduler's own, which delegate to the API server.
+	Authentication *apiserver.AuthenticationInfo
+	Authorization  *apiserver.AuthorizationInfo
+	// Client is this replica's identity, towards the API server and towards the leader.
+	Client *rest.Config
+	// Lease is the election's lease. It is nil without leader election.
+	Lease *types.NamespacedName
+	// AdvertiseAddress is the host at which other replicas reach this one.
+	// It defaults to BindAddress, or to $POD_IP when that is unspecified.
+	AdvertiseAddress string
+}
+
+// Run serves until ctx ends. It returns at once if it cannot listen.
+func Run(ctx context.Context, cfg Config) error {
+	if cfg.Authentication == nil || cfg.Authentication.Authenticator == nil ||
+		cfg.Authorization == nil || cfg.Authorization.Authorizer == nil {
+		return errors.New("the visibility API needs the authentication that --secure-port=0 turns off: give --secure-port a port")
+	}
+	address := net.TCPAddr{IP: cfg.BindAddress, Port: cfg.Port}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
+	if err != nil {
+		return fmt.Errorf("cannot serve the visibility API on --visibility-port=%d: %w", cfg.Port, err)
+	}
+	if err := serve(ctx, cfg, listener); err != nil {
+		_ = listener.Close()
+		return fmt.Errorf("visibility API: %w", err)
+	}
+	return nil
+}
+
+func serve(ctx context.Context, cfg Config, listener net.Listener) error {
+	certificate, err := selfSigned()
+	if err != nil {
+		return err
+	}
+	config := serverConfig(cfg, listener, certificate)
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	if cfg.Lease != nil {
+		replicas, err := newDirectory(cfg, ownEndpoint(ctx, cfg, listener, certificate))
+		if err != nil {
+			return err
+		}
+		background.Go(func() { replicas.announceWhileLeading(ctx, cfg.Board) })
+		config.BuildHandlerChainFunc = func(local http.Handler, c *apiserver.Config) http.Handler {
+			return apiserver.DefaultBuildHandlerChain(&relay{board: cfg.Board, replicas: replicas, local: local}, c)
+		}
+	}
+
+	gangs := &gangStorage{board: cfg.Board, pages: newPager(clock.RealClock{})}
+	background.Go(func() { wait.Until(gangs.pages.expire, pinLife/4, ctx.Done()) })
+
+	server, err := config.Complete(nil).New(serverName, apiserver.NewEmptyDelegate())
+	if err != nil {
+		return err
+	}
+	server.ShutdownTimeout = shutdownTimeout
+	if err := server.InstallAPIGroup(apiGroup(gangs)); err != nil {
+		return err
+	}
+	return server.PrepareRun().RunWithContext(ctx)
+}
+
+func serverConfig(cfg Config, listener net.Listener, certificate dynamiccertificates.CertKeyContentProvider) *apiserver.Config {
+	config := apiserver.NewConfig(codecs)
+	config.SecureServing = &apiserver.SecureServingInfo{Listener: listener, Cert: certificate, ClientCA: anyClientCA{}}
+	config.ExternalAddress = net.JoinHostPort(serverName, strconv.Itoa(cfg.Port))
+	config.Authentication = *cfg.Authentication
+	config.Authorization = *cfg.Authorization
+	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
+	config.OpenAPIConfig, config.OpenAPIV3Config = openAPIConfigs()
+	// Required but never used. With no token in it, the server grants no loopback privilege.
+	config.LoopbackClientConfig = &rest.Config{}
+	// The scheduler's port has these. Metrics here would add an API server's series to its registry.
+	config.EnableMetrics, config.EnableProfiling = false, false
+	return config
+}
+
+func selfSigned() (dynamiccertificates.CertKeyContentProvider, error) {
+	certificate, key, err := certutil.GenerateSelfSignedCertKeyWithOptions(certutil.SelfSignedCertKeyOptions{
+		Host:   serverName,
+		MaxAge: certificateLife,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("making a serving certificate: %w", err)
+	}
+	return dynamiccertificates.NewStaticCertKeyContent(serverName, certificate, key)
+}
+
+// anyClientCA makes the handshake ask for a client certificate without naming an issuer.
+// It trusts nobody: the authenticator verifies the certificate, against the scheduler's CAs.
+type anyClientCA struct{}
+
+func (anyClientCA) Name() string                              { return "any-client-ca" }
+func (anyClientCA) CurrentCABundleContent() []byte            { return nil }
+func (anyClientCA) VerifyOptions() (x509.VerifyOptions, bool) { return x509.VerifyOptions{}, false }
+func (anyClientCA) AddListener(dynamiccertificates.Listener)  {}
