@@ -459,6 +459,10 @@ rules:
   - apiGroups: [muster.dev]
     resources: [queues/status]
     verbs: [update]
+  # A replica that does not lead asks the leader for gangs.
+  - apiGroups: [visibility.muster.dev]
+    resources: [gangs]
+    verbs: [get, list]
   # Bind volumes.
   - apiGroups: [""]
     resources: [persistentvolumes, persistentvolumeclaims]
@@ -559,7 +563,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: ["muster"]
+    resourceNames: ["muster", "muster-visibility"]
     verbs: [get, update]
   # The election announces its winner through the older events API.
   - apiGroups: [""]
@@ -665,6 +669,12 @@ spec:
             - --config=/etc/muster/config.yaml
             - --secure-port=10259
             - --visibility-port=10260
+          env:
+            # Where the other replicas reach this one's visibility API while it leads.
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
           ports:
             - name: metrics
               containerPort: 10259

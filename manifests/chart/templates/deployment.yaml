@@ -43,10 +43,15 @@ spec:
             {{- range .Values.scheduler.extraFlags }}
             - {{ quote . }}
             {{- end }}
-          {{- with .Values.env }}
           env:
+            # Where the other replicas reach this one's visibility API while it leads.
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+            {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
-          {{- end }}
+            {{- end }}
           ports:
             - name: metrics
               containerPort: {{ .Values.scheduler.securePort }}

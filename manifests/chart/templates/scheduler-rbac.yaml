@@ -53,6 +53,10 @@ rules:
   - apiGroups: [muster.dev]
     resources: [queues/status]
     verbs: [update]
+  # A replica that does not lead asks the leader for gangs.
+  - apiGroups: [visibility.muster.dev]
+    resources: [gangs]
+    verbs: [get, list]
   # Bind volumes.
   - apiGroups: [""]
     resources: [persistentvolumes, persistentvolumeclaims]
@@ -109,7 +113,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [{{ quote $lease.resourceName }}]
+    resourceNames: [{{ quote $lease.resourceName }}, {{ printf "%s-visibility" $lease.resourceName | quote }}]
     verbs: [get, update]
   # The election announces its winner through the older events API.
   - apiGroups: [""]

@@ -55,6 +55,9 @@ func leaseRules(lease types.NamespacedName) []rule {
 		// RBAC cannot tie a create to a name.
 		{group: "coordination.k8s.io", resources: "leases", verbs: "create", namespace: lease.Namespace},
 		{group: "coordination.k8s.io", resources: "leases", verbs: "get update", namespace: lease.Namespace, name: lease.Name},
+		// Followers find the leader in a second Lease, and ask it for gangs in their own name.
+		{group: "coordination.k8s.io", resources: "leases", verbs: "get update", namespace: lease.Namespace, name: lease.Name + "-visibility"},
+		{group: "visibility.muster.dev", resources: "gangs", verbs: "get list"},
 	}
 }
 
