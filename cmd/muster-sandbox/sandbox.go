@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"muster.dev/muster/test/harness"
+)
+
+const (
+	rackLabel = "sandbox.muster.dev/rack"
+	// maxNodes is four times what Kubernetes supports.
+	maxNodes = 20000
+)
+
+// sandbox is what the user asked for.
+type sandbox struct {
+	nodes, gpus, rackSize int
+	manifests             []string
+	schedulerArgs         []string
+	out                   io.Writer
+}
+
+// run returns once the context has ended and every process is gone. Ctrl-C is no error, whenever it comes.
+func (s *sandbox) run(ctx context.Context) error {
+	if err := s.validate(); err != nil {
+		return err
+	}
+	bin, err := binDir()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(s.out, "Starting etcd, kube-apiserver and the workload controllers...")
+	cluster, err := harness.Start(ctx, harness.Options{Bin: bin})
+	if err != nil {
+		return unlessInterrupted(ctx, err)
+	}
+	return errors.Join(unlessInterrupted(ctx, s.serve(ctx, cluster, bin)), cluster.Stop())
+}
+
+func (s *sandbox) validate() error {
+	switch {
+	case s.nodes < 0 || s.nodes > maxNodes:
+		return fmt.Errorf("--nodes is %d, and must be from 0 to %d", s.nodes, maxNodes)
+	case s.gpus < 0:
+		return fmt.Errorf("--gpus is %d, and must not be negative", s.gpus)
+	case s.rackSize < 1:
+		return fmt.Errorf("--rack-size is %d, and must be at least 1", s.rackSize)
+	}
+	for _, path := range s.manifests {
+		if _, err := os.Stat(path); err != nil {
+			return fmt.Errorf("--apply: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *sandbox) serve(ctx context.Context, cluster *harness.Cluster, bin string) error {
+	fmt.Fprintf(s.out, "Starting Muster with %d nodes of %d GPUs...\n", s.nodes, s.gpus)
+	if err := cluster.AddNodes(ctx, s.simulatedNodes()...); err != nil {
+		return err
+	}
+	scheduler, err := cluster.StartScheduler(ctx, harness.SchedulerOptions{APIService: true, Args: s.schedulerArgs})
+	if err != nil {
+		return err
+	}
+	if err := s.show(ctx, cluster, bin); err != nil {
+		return err
+	}
+	fmt.Fprintf(s.out, "\nThe sandbox is up, with its logs in %s. In another terminal:\n\n", cluster.Dir)
+	fmt.Fprintf(s.out, "  export KUBECONFIG=%s\n  export PATH=%q\n\nCtrl-C stops it.\n", cluster.Kubeconfig, bin+":$PATH")
+
+	var dead *harness.Process
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-scheduler.Exited():
+		dead = scheduler.Process
+	case <-cluster.APIServer.Exited():
+		dead = cluster.APIServer
+	}
+	return fmt.Errorf("%s ended (%s):\n%s", dead.Name, dead.State(), dead.LogTail(20))
+}
+
+func (s *sandbox) simulatedNodes() []*corev1.Node {
+	nodes := make([]*corev1.Node, s.nodes)
+	for i := range nodes {
+		nodes[i] = harness.Node(fmt.Sprintf("node-%d", i+1), s.gpus)
+		nodes[i].Labels[rackLabel] = fmt.Sprintf("rack-%d", i/s.rackSize+1)
+	}
+	return nodes
+}
+
+// binDir is where Muster's other programs are: beside this one, as `make build` and `go install` leave them.
+func binDir() (string, error) {
+	if dir := os.Getenv("MUSTER_BIN"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	self, err := os.Executable()
+	return filepath.Dir(self), err
+}
+
+func unlessInterrupted(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
