@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Generates the deepcopy functions under apis/ and the CRDs in manifests/crds/.
-# With --verify it also fails if that changed anything.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,11 +9,6 @@ controller_gen=.tools/bin/controller-gen
 if [[ $("$controller_gen" --version 2>/dev/null) != "Version: $version" ]]; then
 	CGO_ENABLED=0 GOBIN=$PWD/.tools/bin go install "sigs.k8s.io/controller-tools/cmd/controller-gen@$version"
 fi
-
-checksums() {
-	find apis manifests/crds -type f \( -name 'zz_generated.deepcopy.go' -o -name '*.yaml' \) -exec cksum {} + | sort -k3
-}
-before=$(checksums)
 
 "$controller_gen" object paths=./apis/...
 "$controller_gen" crd paths=./apis/v1alpha1 output:crd:dir=manifests/crds
@@ -30,7 +24,5 @@ awk -v quantity="$quantity" '
 ' "$crd" >"$crd.tmp"
 mv "$crd.tmp" "$crd"
 
-if [[ ${1:-} == --verify ]] && ! diff <(echo "$before") <(checksums); then
-	echo "generated files were out of date: commit the result of 'make generate'" >&2
-	exit 1
-fi
+# go:embed cannot reach outside its package.
+cat manifests/crds/*.yaml >test/harness/zz_generated.crds.yaml

@@ -1,0 +1,68 @@
+# `make help` lists the targets. More of them are in hack/*.mk.
+
+.DEFAULT_GOAL := build
+
+# Every Go command here has the same settings, because any other would compile all of Kubernetes again.
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+KUBERNETES_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" { print $$2 }' go.mod)
+KUBERNETES_MINOR := $(word 2,$(subst ., ,$(KUBERNETES_VERSION)))
+
+# Kubernetes' components read gitVersion as a version of Kubernetes, so Muster's own goes elsewhere.
+LDFLAGS := -s -w \
+	-X k8s.io/component-base/version.gitVersion=$(KUBERNETES_VERSION) \
+	-X k8s.io/component-base/version.gitMajor=1 \
+	-X k8s.io/component-base/version.gitMinor=$(KUBERNETES_MINOR) \
+	-X muster.dev/muster/cmd/internal/version.version=$(VERSION)
+
+PROGRAMS := muster-scheduler kubectl-muster muster-sandbox
+
+.PHONY: build $(PROGRAMS:%=bin/%) demo test test-unit test-race test-e2e test-oldest generate verify lint clean help
+
+build: ## Build the programs into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS:%=./cmd/%)
+
+$(PROGRAMS:%=bin/%): bin/%:
+	go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
+
+demo: build ## Start the sandbox and show one gang running and another waiting
+	bin/muster-sandbox --apply manifests/examples/demo.yaml --apply manifests/examples/demo-waiting.yaml
+
+test: test-unit test-race test-e2e test-oldest ## Run every test
+
+test-unit: build ## Run the tests outside plugins/ and test/
+	hack/tools.sh helm kubectl -- go test $$(go list ./... | grep -v -e '/muster/plugins' -e '/muster/test/')
+
+test-race: ## Run the tests of plugins/ with the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -timeout 20m ./plugins/...
+
+# One package at a time, since each fills the machine with control planes. Never cached, since Go cannot
+# see that the results depend on bin/.
+test-e2e: build ## Run the tests under test/, on real control planes
+	hack/tools.sh helm kubectl kubernetes-1.34 -- go test -p 1 -count 1 -timeout 30m ./test/...
+
+OLDEST_TESTS := ^Test(Gang|Preemption|Schema)
+
+test-oldest: build ## Run the main end-to-end tests on the oldest supported Kubernetes
+	hack/tools.sh kubectl kubernetes-1.34 -- sh -c \
+		'MUSTER_KUBERNETES_BIN=$$MUSTER_OLDEST_KUBERNETES_BIN go test -count 1 -timeout 20m -run "$(OLDEST_TESTS)" ./test/e2e'
+
+generate: ## Regenerate the deepcopy functions, the CRDs and manifests/install.yaml
+	hack/generate.sh
+	hack/tools.sh helm -- hack/generate-install.sh
+
+verify: ## Check that generated files are current
+	hack/verify-generated.sh
+
+lint: ## Run go vet and golangci-lint
+	go vet ./...
+	hack/tools.sh golangci-lint -- golangci-lint run ./...
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+help: ## List the targets
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
+
+-include hack/*.mk
