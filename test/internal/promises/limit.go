@@ -1,0 +1,130 @@
+package promises
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"muster.dev/muster/apis/v1alpha1"
+)
+
+// passedLimits replays the pod watch, and finds the binds that took a queue past its limit.
+func (h *history) passedLimits() (found []suspicion) {
+	used := map[string]corev1.ResourceList{}
+	charged := map[*pod]bool{}
+	charge := func(p *pod, apply func(*resource.Quantity, resource.Quantity)) {
+		if used[p.queue] == nil {
+			used[p.queue] = corev1.ResourceList{}
+		}
+		for name, amount := range p.request {
+			sum := used[p.queue][name]
+			apply(&sum, amount)
+			used[p.queue][name] = sum
+		}
+	}
+	// The scheduler may not know yet of a pod that it did not bind itself.
+	var unheardOf []*pod
+	for _, e := range h.ledger {
+		for len(unheardOf) > 0 && unheardOf[0].bound+h.Lag < e.time() {
+			if p := unheardOf[0]; p.ended > e.time() {
+				charge(p, (*resource.Quantity).Add)
+				charged[p] = true
+			}
+			unheardOf = unheardOf[1:]
+		}
+		switch p := e.pod; {
+		case e.refund:
+			if charged[p] {
+				charge(p, (*resource.Quantity).Sub)
+			}
+		case p.bind == 0:
+			unheardOf = append(unheardOf, p)
+		default:
+			charge(p, (*resource.Quantity).Add)
+			charged[p] = true
+			found = append(found, h.limitsPassedBy(p, used)...)
+		}
+	}
+	return found
+}
+
+func (h *history) limitsPassedBy(p *pod, used map[string]corev1.ResourceList) (found []suspicion) {
+	for _, queue := range h.ancestry(p.queue, p) {
+		limits := h.highestLimit(queue, p)
+		for _, name := range slices.Sorted(maps.Keys(limits)) {
+			if request := p.request[name]; request.IsZero() {
+				continue
+			}
+			var sum resource.Quantity
+			for below, amounts := range used {
+				if slices.Contains(h.ancestry(below, p), queue) {
+					sum.Add(amounts[name])
+				}
+			}
+			if limit := limits[name]; sum.Cmp(limit) > 0 {
+				found = append(found, suspect(LimitIsALimit, p, p.bound+h.Lag,
+					"its bind took queue %s to %s of %s, with a limit of %s", queue, &sum, name, &limit))
+			}
+		}
+	}
+	return found
+}
+
+// specsAtBind returns what the scheduler can have taken the queue to be when it bound p. It returns nothing for
+// a queue that was deleted about then.
+func (h *history) specsAtBind(queue string, p *pod) []v1alpha1.QueueSpec {
+	versions := h.queues[queue]
+	if n := len(versions); n > 0 && versions[n-1].until <= p.bound+h.Lag {
+		return nil
+	}
+	return versions.knowable(p.bind, p.bound-h.Lag)
+}
+
+// ancestry returns a queue and those that were certainly above it when p was bound.
+func (h *history) ancestry(queue string, p *pod) (path []string) {
+	for queue != "" && !slices.Contains(path, queue) {
+		path = append(path, queue)
+		specs := h.specsAtBind(queue, p)
+		if len(specs) == 0 {
+			break
+		}
+		queue = specs[0].Parent
+		for _, spec := range specs {
+			if spec.Parent != queue {
+				return path
+			}
+		}
+	}
+	return path
+}
+
+// highestLimit returns the most that the scheduler can have taken the queue's limit to be when it bound p.
+func (h *history) highestLimit(queue string, p *pod) corev1.ResourceList {
+	specs := h.specsAtBind(queue, p)
+	if len(specs) == 0 {
+		return nil
+	}
+	highest := maps.Clone(specs[0].Limit)
+	for _, spec := range specs[1:] {
+		for name, limit := range highest {
+			if other, limited := spec.Limit[name]; !limited {
+				delete(highest, name)
+			} else if other.Cmp(limit) > 0 {
+				highest[name] = other
+			}
+		}
+	}
+	return highest
+}
+
+// lostCharges finds the binds that left no record from which a new scheduler could rebuild the charge.
+func (h *history) lostCharges() (found []suspicion) {
+	for _, p := range h.pods {
+		if p.bind != 0 && p.queue == "" {
+			found = append(found, suspect(CrashLosesNothing, p, p.bound, "bound with no record of the queue that admitted it"))
+		}
+	}
+	return found
+}

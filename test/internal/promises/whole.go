@@ -1,0 +1,82 @@
+package promises
+
+import (
+	"time"
+
+	"muster.dev/muster/apis/v1alpha1"
+)
+
+// partialGangs finds the binds that the rest of the minimum did not follow. A watch cannot see a reservation,
+// only that it was not honoured.
+func (h *history) partialGangs(gangs map[*pod]*gang) (found []suspicion) {
+	judged := map[*gang]time.Duration{}
+	for _, e := range h.ledger {
+		p, g := e.pod, gangs[e.pod]
+		// One bind stands for those right after it, or a large gang would take quadratic time.
+		if last, ok := judged[g]; e.refund || p.bind == 0 || ok && p.bound < last+time.Second {
+			continue
+		}
+		judged[g] = p.bound
+		if s, ok := h.partialStart(g, p); ok {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+func (h *history) partialStart(g *gang, p *pod) (suspicion, bool) {
+	from, due := p.bound-h.Lag, p.bound+h.Patience
+	started := g.count(func(m *pod) bool { return m.bound < p.bound }) > 0
+	counts := func(m *pod) bool { return m.succeeded || m.leaving >= from }
+	gradual := p.member.gradual || len(g.owner) > 0 && g.owner[0].value.gradual
+	if gradual {
+		next := h.nextOwed(g, p)
+		if next == nil {
+			return suspicion{}, false
+		}
+		due = max(due, next.arrived+h.Patience)
+	} else {
+		minimum := g.minimum(p, p.bind, from, p.bound, started)
+		present := g.count(func(m *pod) bool { return m.arrived <= p.bound && counts(m) })
+		// A repair keeps room for the pods that an owner has yet to create.
+		repair := started && p.member.controller != ""
+		if present < minimum && !repair && !anyWithin(h.gaps, from, p.bound) {
+			return suspect(WholeOrNothing, p, p.bound+h.Lag, "bound while its gang had %d members, with a minimum of %d", present, minimum), true
+		}
+	}
+
+	minimum := g.minimum(p, p.bind, from, due, started)
+	bound := g.count(func(m *pod) bool { return m.bound <= due && counts(m) })
+	lost := g.count(func(m *pod) bool { return m.leaving >= from && m.leaving <= due && !m.succeeded })
+	waiting := g.count(func(m *pod) bool { return m.waitsAt(due) })
+	if bound >= minimum || lost > 0 || waiting == 0 || h.excused(from, due) {
+		return suspicion{}, false
+	}
+	// A hold yields to a gang that could evict its holder.
+	if h.anyBound(p.bound, due, func(other *pod) bool { return other.priority > p.priority || gradual && other.outranks(p) }) {
+		return suspicion{}, false
+	}
+	return suspect(WholeOrNothing, p, due, "bound, but only %d of its gang's minimum of %d were within %s", bound, minimum, h.Patience), true
+}
+
+// nextOwed returns the first pod of p's revision that was left waiting, although it came while room was kept for it.
+func (h *history) nextOwed(g *gang, p *pod) *pod {
+	kept := never
+	for _, spec := range h.queues[p.queue].knowable(p.bind, p.bound-h.Lag) {
+		kept = min(kept, repairTimeout(spec))
+	}
+	for _, m := range g.members {
+		sameRevision := p.member.gradual || m.member.controller == p.member.controller
+		if sameRevision && m.waitsAt(max(m.arrived, p.bound)+h.Patience) && m.arrived < p.bound+kept-h.Lag {
+			return m
+		}
+	}
+	return nil
+}
+
+func repairTimeout(spec v1alpha1.QueueSpec) time.Duration {
+	if spec.RepairTimeout == nil || spec.RepairTimeout.Duration == 0 {
+		return never
+	}
+	return min(spec.RepairTimeout.Duration, never)
+}
