@@ -19,3 +19,16 @@ func String() string {
 	}
 	return "(devel)"
 }
+
+// Kubernetes returns the release of the Kubernetes code that is linked in. Unlike
+// component-base's version it needs no linker flag.
+func Kubernetes() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, dependency := range info.Deps {
+			if dependency.Path == "k8s.io/kubernetes" {
+				return dependency.Version
+			}
+		}
+	}
+	return "(unknown)"
+}
