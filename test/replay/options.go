@@ -46,7 +46,8 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 	flags.IntVar(&o.gpusPerNode, "gpus-per-node", 8, "size of a node")
 	flags.Float64Var(&o.speed, "speed", 0, "seconds of the trace per second (default: submit for 5 minutes, or longer if jobs are many)")
 	flags.StringSliceVar(&o.policies, "policies", policyNames(), "policies to run side by side")
-	flags.Float64SliceVar(&o.overstate, "overstate", nil, "one run for each factor up to which jobs overstate their run time, such as 1,3 (default 1)")
+	flags.Float64SliceVar(&o.overstate, "overstate", []float64{1}, "one run for each factor up to which jobs overstate their run time, such as 1,3")
+	flags.Lookup("overstate").DefValue = "1"
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the overstatements")
 	flags.Var((*duration)(&o.starvationTimeout), "starvation-timeout", "the queues' starvationTimeout, in the trace's time")
 	flags.StringVar(&o.out, "out", "dist/replay", "directory for report.md, plot.svg and jobs.csv")
@@ -58,9 +59,6 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 		return options{}, errors.New("name one trace: make replay TRACE=path")
 	}
 	o.path = flags.Arg(0)
-	if len(o.overstate) == 0 {
-		o.overstate = []float64{1}
-	}
 	return o, o.validate()
 }
 

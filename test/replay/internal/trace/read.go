@@ -94,6 +94,10 @@ func (h header) job(row []string) (job Job, err error) {
 	if len(row) < len(h.columns) || !empty(row[len(h.columns):]) {
 		return Job{}, fmt.Errorf("%d fields, but the header has %d", len(row), len(h.columns))
 	}
+	// A spreadsheet's sums would pass for one huge job.
+	if slices.Contains([]string{"total", "totals", "grandtotal", "sum"}, plain(row[0])) && h.index(h.tenant) != 0 {
+		return Job{}, fmt.Errorf("%q starts a row of totals: remove it", row[0])
+	}
 	if job.Submitted, err = field(h, row, h.submitted, h.submission); err != nil {
 		return Job{}, err
 	}

@@ -99,6 +99,7 @@ func TestMalformedRowIsNamedByItsLine(t *testing.T) {
 		{itp + "c,1,1,0\n", `line 4: num_gpu "0" is not a whole number`},
 		{itp + "c,1,1,1.5\n", `line 4: num_gpu "1.5" is not a whole number`},
 		{itp + "c,1,1,\x1b[2J\n", `line 4: num_gpu "\x1b[2J"`},
+		{itp + "Total,10060,630,17\n", `line 4: "Total" starts a row of totals`},
 		{itp + "c,1,1\n", "line 4: 3 fields, but the header has 4"},
 		{itp + "c,1,1,200,1\n", "line 4: 5 fields, but the header has 4"},
 		{itp + "\"c,1,1,1\nd,1,1,1\n", `line 4: extraneous or missing "`},
