@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -85,6 +88,20 @@ func (c *Cluster) LaunchScheduler(options SchedulerOptions) (*Scheduler, error) 
 		return nil, err
 	}
 	return s, nil
+}
+
+// StopSchedulers kills every scheduler that was started on the cluster, and removes their logs.
+func (c *Cluster) StopSchedulers() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.processes = slices.DeleteFunc(c.processes, func(p *Process) bool {
+		if !strings.HasSuffix(p.Name, "-scheduler") {
+			return false
+		}
+		p.Kill()
+		_ = os.Remove(p.LogPath) // Stop removes it otherwise.
+		return true
+	})
 }
 
 func (c *Cluster) schedulerProgram(options SchedulerOptions) (_ *Process, err error) {
