@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"muster.dev/muster/test/harness"
+)
+
+// clientRate is the requests a second that every contender may make. It is Muster's default.
+const clientRate = 2000
+
+// A contender is one way to get pods bound.
+type contender struct {
+	name, title   string
+	schedulerName string
+	// config is a rival's KubeSchedulerConfiguration.
+	config string
+	// podGroups gives every gang a scheduling.k8s.io PodGroup.
+	podGroups bool
+}
+
+var (
+	ceiling       = &contender{name: "ceiling", title: "Direct binds, no scheduler", schedulerName: "none"}
+	muster        = &contender{name: "muster", title: "Muster", schedulerName: "muster"}
+	kubeScheduler = &contender{
+		name: "kube-scheduler", title: "kube-scheduler, no gangs", schedulerName: corev1.DefaultSchedulerName,
+		config: batchingConfig,
+	}
+	nativeGangs = &contender{
+		name: "native", title: "kube-scheduler, native gangs", schedulerName: corev1.DefaultSchedulerName,
+		config: batchingConfig, podGroups: true,
+	}
+	mostAllocated = &contender{
+		name: "most-allocated", title: "kube-scheduler, MostAllocated", schedulerName: corev1.DefaultSchedulerName,
+		config: batchingConfig + mostAllocatedArgs,
+	}
+)
+
+// batchingConfig is kube-scheduler at its fastest: default spreading would turn its batching off.
+var batchingConfig = fmt.Sprintf(`
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {qps: %[1]d, burst: %[1]d}
+profiles:
+- schedulerName: default-scheduler
+  pluginConfig:
+  - name: PodTopologySpread
+    args: {defaultingType: List}
+`, clientRate)
+
+const mostAllocatedArgs = `
+  - name: NodeResourcesFit
+    args:
+      scoringStrategy:
+        type: MostAllocated
+        resources: [{name: nvidia.com/gpu, weight: 1}]
+`
+
+func (c *contender) launch(cluster *harness.Cluster, rivalBinary string) (*harness.Scheduler, error) {
+	if c == muster {
+		return cluster.LaunchScheduler(harness.SchedulerOptions{})
+	}
+	options := harness.SchedulerOptions{Config: c.config}
+	if c.podGroups {
+		options.Args = []string{harness.NativePodGroupsGate}
+	}
+	return cluster.LaunchKubeScheduler(rivalBinary, options)
+}

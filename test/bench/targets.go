@@ -1,0 +1,112 @@
+package main
+
+import "math"
+
+// A reading is one figure of one trial.
+type reading struct {
+	scenario  string
+	contender *contender
+	figure    figure
+	// perPod divides it by the pods bound, so that trials of different lengths compare.
+	perPod bool
+}
+
+func (r reading) in(saved *results) (float64, bool) {
+	run, _ := saved.find(r.scenario, r.contender.name)
+	value, ok := run.Figures[r.figure]
+	if r.perPod {
+		return value / run.Figures[podsBound], ok && run.Figures[podsBound] > 0
+	}
+	return value, ok
+}
+
+type relation string
+
+const atLeast, atMost, below relation = "≥", "≤", "<"
+
+// A target bounds one of Muster's figures, or its ratio to a base.
+type target struct {
+	text     string
+	value    reading
+	base     *reading
+	relation relation
+	bound    float64
+}
+
+func of(scenario string, f figure) reading {
+	return reading{scenario: scenario, contender: muster, figure: f}
+}
+
+func perPod(scenario string, f figure) reading {
+	return reading{scenario: scenario, contender: muster, figure: f, perPod: true}
+}
+
+// absolute bounds the figure itself.
+func absolute(text string, value reading, r relation, bound float64) target {
+	return target{text, value, nil, r, bound}
+}
+
+// against bounds the ratio to a rival in the same scenario.
+func against(text string, value reading, rival *contender, r relation, bound float64) target {
+	base := value
+	base.contender = rival
+	return target{text, value, &base, r, bound}
+}
+
+// versus bounds the ratio to Muster in another scenario.
+func versus(text string, value reading, scenario string, r relation, bound float64) target {
+	base := value
+	base.scenario = scenario
+	return target{text, value, &base, r, bound}
+}
+
+var targets = []target{
+	against("Burst: pods/s ÷ the ceiling's", of("burst", rate), ceiling, atLeast, 0.6),
+	against("Burst: pods/s ÷ kube-scheduler's", of("burst", rate), kubeScheduler, atLeast, 3),
+	against("Burst: CPU a pod ÷ kube-scheduler's", perPod("burst", schedulerCPU), kubeScheduler, atMost, 0.25),
+	against("Burst: peak memory ÷ kube-scheduler's", of("burst", peakMemory), kubeScheduler, atMost, 1.25),
+	absolute("Burst: API writes a pod", of("burst", writesPerPod), atMost, 1.3),
+	against("Gangs of 1: pods/s ÷ kube-scheduler's", of("gangs-of-1", rate), kubeScheduler, atLeast, 1),
+	against("Gangs of 64: pods/s ÷ kube-scheduler's", of("gangs-of-64", rate), kubeScheduler, atLeast, 1),
+	against("Gangs of 2,000: pods/s ÷ kube-scheduler's", of("gangs-of-2000", rate), kubeScheduler, atLeast, 1),
+	against("Host anti-affinity: pods/s ÷ native gangs'", of("anti-affinity", rate), nativeGangs, atLeast, 1),
+	against("Hard zone spread: pods/s ÷ native gangs'", of("zone-spread", rate), nativeGangs, atLeast, 1),
+	versus("One rack a gang: pods/s ÷ the burst's", of("racks", rate), "burst", atLeast, 0.5),
+	against("Blocked gangs: median wait ÷ native gangs'", of("blocked", medianWait), nativeGangs, atMost, 1),
+	against("Blocked gangs: worst wait ÷ native gangs'", of("blocked", worstWait), nativeGangs, atMost, 0.1),
+	against("Blocked gangs: CPU ÷ native gangs'", of("blocked", schedulerCPU), nativeGangs, atMost, 0.25),
+	versus("Backlog: pods/s ÷ that with none", of("backlog", rate), "no-backlog", atLeast, 0.8),
+	absolute("Backlog: writes once nothing changes", of("backlog", idleWrites), atMost, 0),
+	absolute("Preemption: victims chosen, s", of("preemption", victimsChosen), atMost, 1),
+	against("Preemption: that time ÷ native gangs'", of("preemption", victimsChosen), nativeGangs, below, 1),
+	versus("Ten times the nodes and pods: growth of CPU a pod", perPod("burst", schedulerCPU), "small", atMost, 1.5),
+	versus("Ten times the nodes and pods: growth of memory a pod", perPod("burst", peakMemory), "small", atMost, 1.5),
+	versus("Ten times the queues: growth of CPU a pod", perPod("queues-200", schedulerCPU), "queues-20", atMost, 1.5),
+	versus("Ten times the queues: growth of memory a pod", perPod("queues-200", peakMemory), "queues-20", atMost, 1.5),
+	against("Packing: whole nodes free ÷ MostAllocated's", of("packing", meanFreeNodes), mostAllocated, atLeast, 1),
+	absolute("Visibility: look-up p99 at rest, ms", of("reads", lookupP99), below, 10),
+	absolute("Visibility: look-up p99 in a burst, ms", of("reads", busyLookupP99), below, 10),
+	versus("Visibility: pods/s under reads ÷ that with none", of("reads", rate), "no-reads", atLeast, 0.9),
+}
+
+// evaluate returns the figure or ratio. It is not ok if a trial that it needs is missing.
+func (t target) evaluate(saved *results) (value float64, ok bool) {
+	value, ok = t.value.in(saved)
+	if t.base == nil || !ok {
+		return value, ok
+	}
+	base, ok := t.base.in(saved)
+	value /= base
+	return value, ok && !math.IsNaN(value)
+}
+
+func (t target) metBy(value float64) bool {
+	switch t.relation {
+	case atLeast:
+		return value >= t.bound
+	case atMost:
+		return value <= t.bound
+	default:
+		return value < t.bound
+	}
+}
