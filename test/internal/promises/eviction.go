@@ -59,27 +59,34 @@ func (h *history) unusedRoom(gangs map[*pod]*gang, victim *pod) (suspicion, bool
 		return gangs[p] != g && p.outranks(victim) && (p.node == victim.node || slices.ContainsFunc(gangs[p].members, waited))
 	}
 	due := victim.evicted + h.Patience
-	if h.anyBound(victim.evicted, due, heir) {
-		return suspicion{}, false
-	}
-
-	// The preemptor may be waiting for any pod that was on its way out by then.
-	for _, p := range h.pods {
-		if p.bound != never && min(p.leaving, p.evicted) <= victim.evicted+h.Lag && p.leaving != never {
-			due = max(due, p.ended+h.Patience)
-		}
-	}
 	message := "evicted, but no gang that could evict it started within " + h.Patience.String() + " of the victims' exit"
-	for _, m := range g.members {
-		if m.node == victim.node && m.bound > victim.ended && m.evicted < due {
-			due, message = m.evicted, "evicted, but its replacement "+m.name.Name+" took the room and was evicted in turn"
-		}
+	if i := slices.IndexFunc(g.members, func(m *pod) bool {
+		return m.node == victim.node && m.bound > victim.ended && m.evicted != never
+	}); i >= 0 {
+		due, message = g.members[i].evicted, "evicted, but its replacement "+g.members[i].name.Name+" took the room and was evicted in turn"
+	} else if !h.anyBound(victim.evicted, due, heir) {
+		due = h.lastExit(victim) + h.Patience
+	}
+	if due >= never || h.anyBound(victim.evicted, due, heir) || h.excused(from, due) {
+		return suspicion{}, false
 	}
 	withdrawn := slices.ContainsFunc(h.pods, func(p *pod) bool {
 		return p.ours && gangs[p] != g && p.bound == never && p.arrived <= victim.evicted && p.leaving >= from && p.leaving <= due
 	})
-	if due >= never || withdrawn || h.excused(from, due) || h.anyBound(victim.evicted, due, heir) {
+	if withdrawn {
 		return suspicion{}, false
 	}
 	return suspect(NoEvictionInVain, victim, due, "%s", message), true
+}
+
+// lastExit returns when the last pod was gone that was on its way out with the victim. The preemptor may be
+// waiting for any of them.
+func (h *history) lastExit(victim *pod) time.Duration {
+	last := victim.evicted
+	for _, p := range h.pods {
+		if p.bound != never && p.leaving != never && min(p.leaving, p.evicted) <= victim.evicted+h.Lag {
+			last = max(last, p.ended)
+		}
+	}
+	return last
 }

@@ -192,6 +192,10 @@ func parseMinimum(text string, desired int) int {
 	}
 }
 
+func (g *gang) gradual(p *pod) bool {
+	return p.member.gradual || len(g.owner) > 0 && g.owner[0].value.gradual
+}
+
 func (g *gang) count(test func(*pod) bool) (n int) {
 	for _, p := range g.members {
 		if test(p) {

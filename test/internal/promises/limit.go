@@ -10,8 +10,9 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 )
 
-// passedLimits replays the pod watch, and finds the binds that took a queue past its limit.
-func (h *history) passedLimits() (found []suspicion) {
+// passedLimits replays the pod watch, and finds the binds that took a queue past its limit, or left it
+// too little for the rest of a minimum.
+func (h *history) passedLimits(gangs map[*pod]*gang) (found []suspicion) {
 	used := map[string]corev1.ResourceList{}
 	charged := map[*pod]bool{}
 	charge := func(p *pod, apply func(*resource.Quantity, resource.Quantity)) {
@@ -44,13 +45,13 @@ func (h *history) passedLimits() (found []suspicion) {
 		default:
 			charge(p, (*resource.Quantity).Add)
 			charged[p] = true
-			found = append(found, h.limitsPassedBy(p, used)...)
+			found = append(found, h.limitsPassedBy(p, h.restOfMinimum(gangs[p], p), used)...)
 		}
 	}
 	return found
 }
 
-func (h *history) limitsPassedBy(p *pod, used map[string]corev1.ResourceList) (found []suspicion) {
+func (h *history) limitsPassedBy(p *pod, rest corev1.ResourceList, used map[string]corev1.ResourceList) (found []suspicion) {
 	for _, queue := range h.ancestry(p.queue, p) {
 		limits := h.highestLimit(queue, p)
 		for _, name := range slices.Sorted(maps.Keys(limits)) {
@@ -63,9 +64,14 @@ func (h *history) limitsPassedBy(p *pod, used map[string]corev1.ResourceList) (f
 					sum.Add(amounts[name])
 				}
 			}
-			if limit := limits[name]; sum.Cmp(limit) > 0 {
+			limit, whole := limits[name], sum.DeepCopy()
+			whole.Add(rest[name])
+			if sum.Cmp(limit) > 0 {
 				found = append(found, suspect(LimitIsALimit, p, p.bound+h.Lag,
 					"its bind took queue %s to %s of %s, with a limit of %s", queue, &sum, name, &limit))
+			} else if whole.Cmp(limit) > 0 {
+				found = append(found, suspect(WholeOrNothing, p, p.bound+h.Lag,
+					"bound, although its whole minimum would take queue %s to %s of %s, with a limit of %s", queue, &whole, name, &limit))
 			}
 		}
 	}

@@ -49,6 +49,9 @@ func (v Violation) String() string { return fmt.Sprintf("%s: pod %s: %s", v.Prom
 type Options struct {
 	// SchedulerNames are Muster's profiles. The default is "muster".
 	SchedulerNames []string
+	// LabelSelector narrows every watch to a part of the cluster that shares no nodes or queues with the rest.
+	// What happens elsewhere then excuses nothing.
+	LabelSelector string
 	// Lag is how far a watch, the scheduler's or the observer's, may be behind. The default is 10s.
 	Lag time.Duration
 	// Patience is how long the scheduler may take to do what it owes: bind the rest of a minimum, use what it
@@ -114,7 +117,7 @@ func (o *Observer) Settle(ctx context.Context) ([]Violation, error) {
 }
 
 func (o *Observer) newestPod(ctx context.Context) (newest revision, err error) {
-	pods, err := o.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	pods, err := o.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: o.history.LabelSelector})
 	if err != nil {
 		return 0, fmt.Errorf("listing pods: %w", err)
 	}
@@ -148,7 +151,7 @@ func suspect(promise Promise, p *pod, due time.Duration, format string, args ...
 
 func (h *history) judge(now time.Duration) (broken, open []Violation) {
 	gangs := h.gangs()
-	for _, s := range slices.Concat(h.partialGangs(gangs), h.passedLimits(), h.vainEvictions(gangs), h.silentWaits(), h.lostCharges()) {
+	for _, s := range slices.Concat(h.partialGangs(gangs), h.passedLimits(gangs), h.vainEvictions(gangs), h.silentWaits(), h.lostCharges()) {
 		if s.due <= now {
 			broken = append(broken, s.Violation)
 		} else {

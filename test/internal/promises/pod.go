@@ -102,6 +102,7 @@ func (h *history) addPod(object *corev1.Pod) *pod {
 		ours:     slices.Contains(h.SchedulerNames, object.Spec.SchedulerName),
 		priority: ptr.Deref(object.Spec.Priority, 0),
 		member:   membershipOf(object),
+		request:  requestOf(object),
 		arrived:  never, bound: never, evicted: never, leaving: never, ended: never,
 		silence: silence{since: never},
 	}

@@ -14,7 +14,6 @@ import (
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -49,7 +48,9 @@ func (o *Observer) watch(ctx context.Context, config *rest.Config) error {
 		} else if !apierrors.IsNotFound(err) {
 			return fmt.Errorf("listing %s: %w", s.resource, err)
 		}
-		all := cache.NewListWatchFromClient(s.client, s.resource, metav1.NamespaceAll, fields.Everything())
+		all := cache.NewFilteredListWatchFromClient(s.client, s.resource, metav1.NamespaceAll, func(options *metav1.ListOptions) {
+			options.LabelSelector = o.history.LabelSelector
+		})
 		go cache.NewReflector(all, s.example, r, 0).RunWithContext(ctx)
 	}
 	for _, r := range awaited {

@@ -1,7 +1,10 @@
 package promises
 
 import (
+	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/apis/v1alpha1"
 )
@@ -28,7 +31,7 @@ func (h *history) partialStart(g *gang, p *pod) (suspicion, bool) {
 	from, due := p.bound-h.Lag, p.bound+h.Patience
 	started := g.count(func(m *pod) bool { return m.bound < p.bound }) > 0
 	counts := func(m *pod) bool { return m.succeeded || m.leaving >= from }
-	gradual := p.member.gradual || len(g.owner) > 0 && g.owner[0].value.gradual
+	gradual := g.gradual(p)
 	if gradual {
 		next := h.nextOwed(g, p)
 		if next == nil {
@@ -53,10 +56,30 @@ func (h *history) partialStart(g *gang, p *pod) (suspicion, bool) {
 		return suspicion{}, false
 	}
 	// A hold yields to a gang that could evict its holder.
-	if h.anyBound(p.bound, due, func(other *pod) bool { return other.priority > p.priority || gradual && other.outranks(p) }) {
+	if h.anyBound(p.bound, due, func(other *pod) bool { return other.outranks(p) && (gradual || other.queue == p.queue) }) {
 		return suspicion{}, false
 	}
 	return suspect(WholeOrNothing, p, due, "bound, but only %d of its gang's minimum of %d were within %s", bound, minimum, h.Patience), true
+}
+
+// restOfMinimum returns the least that the other members of a minimum ask for, if p is the first of its gang to be
+// bound and all of them have to exist by then.
+func (h *history) restOfMinimum(g *gang, p *pod) corev1.ResourceList {
+	if g.gradual(p) || slices.ContainsFunc(g.members, func(m *pod) bool { return m != p && m.bound <= p.bound }) {
+		return nil
+	}
+	rest := p.request.DeepCopy()
+	others := g.minimum(p, p.bind, p.bound-h.Lag, p.bound, true) - 1
+	for name, least := range rest {
+		for _, m := range g.members {
+			if amount := m.request[name]; amount.Cmp(least) < 0 {
+				least = amount.DeepCopy()
+			}
+		}
+		least.Mul(int64(max(others, 0)))
+		rest[name] = least
+	}
+	return rest
 }
 
 // nextOwed returns the first pod of p's revision that was left waiting, although it came while room was kept for it.
