@@ -1,0 +1,88 @@
+package faults
+
+import (
+	"context"
+
+	"muster.dev/muster/apis/v1alpha1"
+)
+
+// crash is a fault that a replica may not survive.
+type crash func(*scene)
+
+func (s *scene) killLeader() {
+	leader := s.leader()
+	s.replicas.stopped[leader] = true
+	leader.Kill()
+}
+
+func kill(s *scene) {
+	s.killLeader()
+	must(s.t, s.replicas.vacateLease(s.t.Context()))
+}
+
+func terminate(s *scene) {
+	leader := s.leader()
+	s.replicas.stopped[leader] = true
+	ctx, cancel := context.WithTimeout(s.t.Context(), *patience)
+	defer cancel()
+	must(s.t, leader.Terminate(ctx))
+	if !leader.State().Success() {
+		s.t.Errorf("the leader answered SIGTERM with %s:\n%s", leader.State(), leader.LogTail(20))
+	}
+}
+
+func restartAPIServer(s *scene) {
+	for _, observer := range s.observers {
+		defer observer.Pause()()
+	}
+	must(s.t, s.cluster.APIServer.Restart(s.t.Context()))
+}
+
+func betweenBinds(strike crash) func(*scene) {
+	return func(s *scene) {
+		start := s.start(v1alpha1.QueueSpec{}, barePods, job, deployment, statefulSet, orderedReady)
+		g := start.pauseBetweenBinds()
+		strike(s)
+		g.open()
+		start.completesFirst()
+	}
+}
+
+func betweenEvictions(strike crash) func(*scene) {
+	return func(s *scene) {
+		p := s.preemptionWithBystander()
+		// The victims that are left may or may not have been marked.
+		evicted, verbs := 1+s.rand.IntN(s.size-1), pick(s.rand, []verb{evict}, []verb{mark, evict})
+		g := s.proxy.holdAfter(evicted, p.victim, verbs...)
+		defer g.open()
+		s.submit(p.preemptor)
+		s.has(p.victim, evicted, "terminating", isTerminating)
+		s.awaitHeld(g)
+		strike(s)
+		g.open()
+		p.finishes()
+	}
+}
+
+func whileVictimsTerminate(strike crash) func(*scene) {
+	return func(s *scene) {
+		p := s.preemptionWithBystander()
+		p.pauseWhileVictimsTerminate()
+		strike(s)
+		s.leader()
+		p.finishes()
+	}
+}
+
+// besideTheCrowd strikes at whatever the crowd is doing, with a running gang that has to stay.
+func besideTheCrowd(strike crash) func(*scene) {
+	return func(s *scene) {
+		start := s.start(v1alpha1.QueueSpec{}, barePods, job, deployment, statefulSet, orderedReady)
+		pods := s.runs(s.submit(start.w))
+		strike(s)
+		// There is a node for the next gang, so only the charge that was rebuilt keeps it back.
+		s.addNodes(1)
+		s.waits(s.submit(s.gang("next", 1, s.home, middle, barePods)), 1, v1alpha1.WaitingForQuota)
+		s.untouched(start.w, pods)
+	}
+}

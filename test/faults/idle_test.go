@@ -1,0 +1,136 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/test/harness"
+)
+
+// idle checks that nothing is left once every workload has gone, and that the promises were kept until then.
+func (r *run) idle(t *testing.T) {
+	r.eventually(t, "no gang, charge or hold is left", func(ctx context.Context) error {
+		if gangs, err := r.replicas.gangs(ctx); err != nil || len(gangs) > 0 {
+			return errors.Join(err, fmt.Errorf("%d gangs are listed", len(gangs)))
+		}
+		queues, err := r.cluster.Queues.List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for _, q := range queues.Items {
+			if s := q.Status; !isZero(s.Used) || !isZero(s.Reserved) || s.PendingGangs+s.RunningGangs > 0 {
+				return fmt.Errorf("queue %s has the status %+v", q.Name, s)
+			}
+		}
+		return nil
+	})
+	probe := &workload{
+		cluster: r.cluster, kind: barePods, name: fmt.Sprint("probe", r.serial.Add(1)), pool: crowdPool, queue: "default",
+		size: crowdNodes, minimum: crowdNodes, gpus: gpusPerNode,
+	}
+	s := &scene{run: r, t: t}
+	s.runs(s.submit(probe))
+	for _, observer := range r.observers {
+		violations, err := observer.Settle(t.Context())
+		must(t, err)
+		r.report(t, violations)
+	}
+	s.remove(probe)
+	must(t, r.cluster.Queues.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: poolLabel + "!=" + crowdPool}))
+}
+
+func isZero(list corev1.ResourceList) bool {
+	for _, amount := range list {
+		if !amount.IsZero() {
+			return false
+		}
+	}
+	return true
+}
+
+// footprint is what a replica holds on to after a garbage collection.
+type footprint struct {
+	goroutines, heap int
+	// stacks and allocations are profiles, which show where a leak is.
+	stacks, allocations string
+}
+
+func (f footprint) String() string {
+	return fmt.Sprintf("%d goroutines and %.1f MiB", f.goroutines, float64(f.heap)/(1<<20))
+}
+
+// A connection more or less is a few goroutines. The heap has client-go's record of recent Events, which it keeps
+// for minutes, and maps and buffers that have grown.
+const goroutineSlack, heapSlack = 8, 8 << 20
+
+func (f footprint) within(baseline footprint) bool {
+	return f.goroutines <= baseline.goroutines+goroutineSlack && f.heap <= baseline.heap+heapSlack
+}
+
+var goroutineTotal, heapTotal = regexp.MustCompile(`goroutine profile: total (\d+)`), regexp.MustCompile(`# HeapAlloc = (\d+)`)
+
+func (r *replicas) footprint(ctx context.Context, s *harness.Scheduler) (f footprint, err error) {
+	profile := func(query string, total *regexp.Regexp) (string, int) {
+		text, getErr := r.get(ctx, s.URL()+"/debug/pprof/"+query)
+		match := total.FindStringSubmatch(text)
+		if match == nil {
+			err = errors.Join(err, getErr, fmt.Errorf("the profile %s has no total", query))
+			return "", 0
+		}
+		n, parseErr := strconv.Atoi(match[1])
+		err = errors.Join(err, parseErr)
+		return text, n
+	}
+	f.allocations, f.heap = profile("heap?debug=1&gc=1", heapTotal)
+	f.stacks, f.goroutines = profile("goroutine?debug=1", goroutineTotal)
+	return f, err
+}
+
+// footprints are by role, so they compare even if the lease has changed hands.
+type footprints struct{ leader, follower footprint }
+
+func (r *replicas) footprints(ctx context.Context) (f footprints, err error) {
+	leader, follower, err := r.roles(ctx)
+	if err != nil {
+		return f, err
+	}
+	if f.leader, err = r.footprint(ctx, leader); err != nil {
+		return f, err
+	}
+	f.follower, err = r.footprint(ctx, follower)
+	return f, err
+}
+
+func (r *run) baseline(t *testing.T) (f footprints) {
+	r.eventually(t, "both replicas are measured", func(ctx context.Context) (err error) {
+		f, err = r.replicas.footprints(ctx)
+		return err
+	})
+	t.Logf("baseline: the leader has %s, the follower %s", f.leader, f.follower)
+	return f
+}
+
+func (r *run) backToBaseline(t *testing.T, baseline footprints) {
+	var now footprints
+	defer func() {
+		for name, f := range map[string]footprint{"leader-before": baseline.leader, "leader-after": now.leader, "follower-after": now.follower} {
+			must(t, os.WriteFile(filepath.Join(t.ArtifactDir(), name+".txt"), []byte(f.stacks+f.allocations), 0o600))
+		}
+	}()
+	r.eventually(t, "goroutines and heap are back at their baseline", func(ctx context.Context) (err error) {
+		if now, err = r.replicas.footprints(ctx); err == nil && !(now.leader.within(baseline.leader) && now.follower.within(baseline.follower)) {
+			err = fmt.Errorf("the leader has %s, the follower %s", now.leader, now.follower)
+		}
+		return err
+	})
+	t.Logf("afterwards: the leader has %s, the follower %s", now.leader, now.follower)
+}

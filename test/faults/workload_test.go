@@ -1,0 +1,199 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/test/harness"
+)
+
+const (
+	// poolLabel is on every node, queue, workload and pod. Pods stay on the nodes of their pool.
+	poolLabel     = "pool"
+	workloadLabel = "workload"
+	gpusPerNode   = 8
+	namespace     = metav1.NamespaceDefault
+)
+
+type kind string
+
+const (
+	barePods     kind = "bare pods"
+	job          kind = "Job"
+	deployment   kind = "Deployment"
+	statefulSet  kind = "StatefulSet"
+	orderedReady kind = "OrderedReady StatefulSet"
+)
+
+// workload is one gang.
+type workload struct {
+	cluster *harness.Cluster
+
+	kind                kind
+	name, pool          string
+	queue, priority     string
+	size, minimum, gpus int
+	runFor, exitAfter   string
+	customize           func(member int, spec *corev1.PodSpec)
+}
+
+func (w *workload) String() string {
+	return fmt.Sprintf("%s %s (%d of %d pods of %d GPUs, %s priority, queue %s)", w.kind, w.name, w.minimum, w.size, w.gpus, w.priority, w.queue)
+}
+
+func (w *workload) owns(pod string) bool { return strings.HasPrefix(pod, w.name+"-") }
+
+func gpus(n int) corev1.ResourceList {
+	return corev1.ResourceList{harness.GPU: *resource.NewQuantity(int64(n), resource.DecimalSI)}
+}
+
+func (w *workload) template() corev1.PodTemplateSpec {
+	template := corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{
+			Labels:      map[string]string{poolLabel: w.pool, workloadLabel: w.name},
+			Annotations: map[string]string{},
+		},
+		Spec: corev1.PodSpec{
+			SchedulerName:                 "muster",
+			PriorityClassName:             w.priority,
+			NodeSelector:                  map[string]string{poolLabel: w.pool},
+			TerminationGracePeriodSeconds: ptr.To[int64](600),
+			Containers:                    []corev1.Container{{Name: "main", Image: "none", Resources: corev1.ResourceRequirements{Limits: gpus(w.gpus)}}},
+		},
+	}
+	if w.exitAfter != "" {
+		template.Annotations[harness.ExitAfterAnnotation] = w.exitAfter
+	}
+	if w.kind == job || w.kind == barePods {
+		template.Spec.RestartPolicy = corev1.RestartPolicyNever
+		if w.runFor != "" {
+			template.Annotations[harness.RunForAnnotation] = w.runFor
+		}
+	}
+	return template
+}
+
+// create can be repeated after an error.
+func (w *workload) create(ctx context.Context) (err error) {
+	template, size, client := w.template(), ptr.To(int32(w.size)), w.cluster.Client
+	selector := &metav1.LabelSelector{MatchLabels: template.Labels}
+	meta := metav1.ObjectMeta{Name: w.name, Labels: template.Labels, Annotations: map[string]string{
+		v1alpha1.MinMemberAnnotation: strconv.Itoa(w.minimum), v1alpha1.QueueAnnotation: w.queue,
+	}}
+	switch w.kind {
+	case barePods:
+		maps.Copy(template.Annotations, meta.Annotations)
+		template.Labels[v1alpha1.GangLabel] = w.name
+		err = w.createPods(ctx, template)
+	case job:
+		spec := batchv1.JobSpec{Parallelism: size, Completions: size, BackoffLimit: ptr.To[int32](1000), Template: template}
+		_, err = client.BatchV1().Jobs(namespace).Create(ctx, &batchv1.Job{ObjectMeta: meta, Spec: spec}, metav1.CreateOptions{})
+	case deployment:
+		spec := appsv1.DeploymentSpec{Replicas: size, Selector: selector, Template: template}
+		_, err = client.AppsV1().Deployments(namespace).Create(ctx, &appsv1.Deployment{ObjectMeta: meta, Spec: spec}, metav1.CreateOptions{})
+	case statefulSet, orderedReady:
+		spec := appsv1.StatefulSetSpec{Replicas: size, Selector: selector, Template: template}
+		if w.kind == statefulSet {
+			spec.PodManagementPolicy = appsv1.ParallelPodManagement
+		}
+		_, err = client.AppsV1().StatefulSets(namespace).Create(ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: spec}, metav1.CreateOptions{})
+	}
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+func (w *workload) createPods(ctx context.Context, template corev1.PodTemplateSpec) error {
+	for i := range w.size {
+		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: *template.Spec.DeepCopy()}
+		pod.Name = fmt.Sprintf("%s-%d", w.name, i)
+		if w.customize != nil {
+			w.customize(i, &pod.Spec)
+		}
+		_, err := w.cluster.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// remove deletes the workload and its pods. It has to be repeated until it finds nothing left.
+func (w *workload) remove(ctx context.Context) (err error) {
+	options, client := metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)}, w.cluster.Client
+	switch w.kind {
+	case job:
+		err = client.BatchV1().Jobs(namespace).Delete(ctx, w.name, options)
+	case deployment:
+		err = client.AppsV1().Deployments(namespace).Delete(ctx, w.name, options)
+		if err == nil {
+			// Its ReplicaSet would replace the pods until the garbage collector gets to it.
+			err = client.AppsV1().ReplicaSets(namespace).DeleteCollection(ctx, options, w.selector())
+		}
+	case statefulSet, orderedReady:
+		err = client.AppsV1().StatefulSets(namespace).Delete(ctx, w.name, options)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	left, err := w.pods(ctx)
+	if err != nil || len(left) == 0 {
+		return err
+	}
+	if err := client.CoreV1().Pods(namespace).DeleteCollection(ctx, *metav1.NewDeleteOptions(0), w.selector()); err != nil {
+		return err
+	}
+	return fmt.Errorf("%s still has %d pods", w.name, len(left))
+}
+
+func (w *workload) selector() metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: workloadLabel + "=" + w.name}
+}
+
+// pods returns those that pass all the tests.
+func (w *workload) pods(ctx context.Context, tests ...func(*corev1.Pod) bool) ([]corev1.Pod, error) {
+	list, err := w.cluster.Client.CoreV1().Pods(namespace).List(ctx, w.selector())
+	if err != nil {
+		return nil, err
+	}
+	for _, test := range tests {
+		list.Items = slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return !test(&p) })
+	}
+	return list.Items, nil
+}
+
+func wasBound(p *corev1.Pod) bool { return p.Spec.NodeName != "" }
+
+func isPending(p *corev1.Pod) bool { return !wasBound(p) }
+
+func holdsRoom(p *corev1.Pod) bool {
+	return wasBound(p) && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed
+}
+
+func isRunning(p *corev1.Pod) bool { return holdsRoom(p) && p.DeletionTimestamp == nil }
+
+func isTerminating(p *corev1.Pod) bool { return holdsRoom(p) && p.DeletionTimestamp != nil }
+
+// waitOf returns the pod's PodScheduled condition, if that is False.
+func waitOf(p *corev1.Pod) corev1.PodCondition {
+	for _, c := range p.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
