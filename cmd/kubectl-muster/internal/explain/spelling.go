@@ -4,7 +4,7 @@ import "strings"
 
 // nearest returns the candidate that word is likely a misspelling of, or nothing.
 func nearest(word string, candidates []string) string {
-	best, least := "", min(len(word)/4, 3)+1
+	best, least := "", min((len(word)+1)/3, 3)+1
 	for _, candidate := range candidates {
 		if d := distance(fold(word), fold(candidate)); d < least {
 			best, least = candidate, d

@@ -1,0 +1,163 @@
+package explain
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+)
+
+var now = time.Date(2030, time.May, 1, 12, 0, 0, 0, time.UTC)
+
+func explained(t *testing.T, facts string) string {
+	t.Helper()
+	var f Facts
+	if err := yaml.UnmarshalStrict([]byte(facts), &f); err != nil {
+		t.Fatal(err)
+	}
+	var text strings.Builder
+	f.Report().Write(&text, now)
+	return text.String()
+}
+
+func TestAWaitForNodesInFull(t *testing.T) {
+	got := explained(t, `
+workload: {ref: deployment/llm, namespace: a}
+gangs:
+- metadata: {name: deployment-llm, namespace: a, creationTimestamp: "2030-05-01T11:55:00Z"}
+  status:
+    {queue: q, minMember: 4, members: 4, phase: Pending, position: 3, positionInNamespace: 1, requests: {cpu: 4, nvidia.com/gpu: 32},
+     reason: WaitingForNodes, message: "no\nroom", estimatedStart: "2030-05-01T13:00:00Z", awaiting: {count: 3, pods: [old-0, old-1]},
+     shortfall: {members: 1, resources: {nvidia.com/gpu: 8}, constraints: [{nodes: 3, message: Insufficient nvidia.com/gpu}, {nodes: 1, message: tainted}]}}
+heads:
+  q: {total: 7, gangs: [{metadata: {name: job-x, namespace: b}, status: {position: 1, priority: 9, requests: {cpu: 1}}}]}
+`)
+	want := `deployment/llm is waiting, at position 3 in queue q.
+
+Gang:       deployment-llm, Pending, priority 0, 5m old
+Members:    0 of 4 pods bound; the minimum of 4 asks for 32 nvidia.com/gpu, 4 cpu
+Queue:      q, position 3 of 7
+Ahead:      1. b/job-x, priority 9, asks for 1 cpu
+            1 more gang
+Reason:     WaitingForNodes
+            no\nroom
+Short of:   room for 1 member: 8 nvidia.com/gpu
+Ruled out:  3 nodes: Insufficient nvidia.com/gpu
+            1 node: tainted
+Awaits:     the exit of 3 pods: old-0, old-1 and 1 more
+Start:      estimated in 60m, at 2030-05-01T13:00:00Z
+
+What you can do:
+  - Wait for other gangs to finish, or add nodes.
+  - Ask for less: 3 of the 4 members fitted, if muster.dev/min-member may be that low.
+  - Relax what rules out nodes: selectors, affinity, tolerations, volumes or muster.dev/topology-required.
+  - ` + higherPriority + "\n"
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestEveryReasonHasAdvice(t *testing.T) {
+	const queues = `[{metadata: {name: org}, spec: {suspend: true, parent: gone}}, {metadata: {name: q}, spec: {parent: org}}]`
+	for reason, want := range map[string]string{
+		"WaitingForMembers": "lower the minimum",
+		"InvalidSpec":       "Correct what the message quotes",
+		"QueueNotFound":     "correct spec.parent of queue org",
+		"QueueNotAllowed":   "select namespace a in spec.namespaceSelector",
+		"QueueSuspended":    "kubectl muster resume org",
+		"ExceedsQueueLimit": "Do not wait",
+		"WaitingForQuota":   "raise spec.limit of queue org",
+		"BehindQueueHead":   "StrictFIFO",
+		"WaitingForNodes":   "add nodes",
+		"WaitingForVictims": "the room is reserved",
+		"Starting":          "volumes",
+	} {
+		got := explained(t, `{workload: {namespace: a}, queues: `+queues+`, gangs: [{status: {queue: q, shortfall: {queue: org}, reason: `+reason+`}}]}`)
+		if !strings.Contains(got, want) {
+			t.Errorf("the advice for %s lacks %q:\n%s", reason, want, got)
+		}
+	}
+}
+
+func TestSummaries(t *testing.T) {
+	const surplus = `gangs: [{status: {phase: Running, members: 3, bound: 2}}]`
+	for want, facts := range map[string]string{
+		"job/x is running, with 1 more pod waiting.":    `{workload: {ref: job/x}, ` + surplus + `}`,
+		"pod/x is waiting, though its gang is running.": `{workload: {ref: pod/x, pods: [{metadata: {name: x}}]}, ` + surplus + `}`,
+		"pod/x is bound to node n1.":                    `{workload: {ref: pod/x, pods: [{metadata: {name: x}, spec: {nodeName: n1}}]}, ` + surplus + `}`,
+		"job/x was evicted, and its pods are exiting.":  `{workload: {ref: job/x}, gangs: [{status: {phase: Evicting}}]}`,
+		"lws/x has 2 gangs, 1 of them pending.":         `{workload: {ref: lws/x}, gangs: [{status: {phase: Pending}}, {status: {phase: Running}}]}`,
+		"job/x has no pods.":                            `{workload: {ref: job/x}}`,
+		"job/x is not known to Muster.":                 `{workload: {ref: job/x, pods: [{}], template: {spec: {schedulerName: muster}}}}`,
+		"job/x is not scheduled by Muster.":             `{workload: {ref: job/x, template: {spec: {schedulerName: volcano}}}}`,
+		"job/other-profile is running.":                 `{workload: {ref: job/other-profile, template: {spec: {schedulerName: gpu}}}, gangs: [{}]}`,
+	} {
+		if got, _, _ := strings.Cut(explained(t, facts), "\n"); got != want {
+			t.Errorf("%s is summed up as %q, want %q", facts, got, want)
+		}
+	}
+}
+
+func TestAGangThatMovedUpIsNotAheadOfItself(t *testing.T) {
+	got := explained(t, `
+workload: {namespace: a}
+gangs: [{metadata: {name: job-x, namespace: a}, status: {queue: q, position: 2}}]
+heads: {q: {total: 1, gangs: [{metadata: {name: job-x, namespace: a}, status: {position: 1}}]}}
+`)
+	if strings.Contains(got, "a/job-x") || strings.Contains(got, "2 of 1") {
+		t.Error(got)
+	}
+}
+
+func TestSlipsInKeys(t *testing.T) {
+	const annotation, label = false, true
+	for _, c := range []struct {
+		key     string
+		isLabel bool
+		want    string
+	}{
+		{"muster.dev/min-members", annotation, "did you mean muster.dev/min-member?"},
+		{"muster.dev/minMember", annotation, "did you mean muster.dev/min-member?"},
+		{"muster.dev/min-available", annotation, "did you mean muster.dev/min-member?"},
+		{"muster.dev/colour", annotation, "Muster has no such key. Its annotations are " + strings.Join(annotationKeys, ", ") + "."},
+		{"muster.dev/qeueu", annotation, "did you mean muster.dev/queue?"},
+		{"muster.io/queue", annotation, "did you mean muster.dev/queue?"},
+		{"mutser.dev/queue", annotation, "did you mean muster.dev/queue?"},
+		{"muster.dev/queue", label, "it has to be an annotation."},
+		{"muster.dev/queue-name", label, "did you mean muster.dev/queue, as an annotation?"},
+		{"muster.dev/gang", annotation, "it has to be a label on the pods."},
+		{"scheduling.x-k8s.io/pod-group", annotation, "it has to be a label on the pods."},
+		{"muster.dev/queue", annotation, ""},
+		{"muster.dev/gang", label, ""},
+		{"muster.dev/admitted-queue", annotation, ""},
+		{"sandbox.muster.dev/run-for", annotation, ""},
+		{"cluster.dev/queue", annotation, ""},
+		{"kueue.x-k8s.io/queue-name", label, ""},
+		{"queue", label, ""},
+	} {
+		if got := slip(c.key, c.isLabel); got != c.want {
+			t.Errorf("%s (a label: %t): %q, want %q", c.key, c.isLabel, got, c.want)
+		}
+	}
+}
+
+func TestSlipsAreFoundInEveryPlace(t *testing.T) {
+	got := explained(t, `
+workload:
+  ownerRef: job/x
+  owner: {labels: {muster.dev/gang: g, muster.dev/queue: q}, annotations: {muster.dev/queue: q}}
+  template: {metadata: {annotations: {muster.dev/minmember: "2"}}, spec: {schedulerName: muster}}
+namespace: {metadata: {name: a, labels: {muster.dev/queue: q}}}
+`)
+	want := `
+Problems:
+  - The label "muster.dev/gang" on job/x is ignored: it has to be in the pod template.
+  - The annotation "muster.dev/minmember" on the pods is ignored: did you mean muster.dev/min-member?
+  - The label "muster.dev/queue" on namespace/a is ignored: it has to be an annotation.
+`
+	if !strings.HasSuffix(got, want) {
+		t.Errorf("got:\n%s\nwant it to end with:%s", got, want)
+	}
+}
