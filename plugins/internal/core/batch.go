@@ -1,0 +1,184 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// batch is what a gang asks for in one turn: the rest of its minimum, or one surplus pod.
+type batch struct {
+	// members is in the order of placement. If it is longer than need, any need of them will do.
+	members []*Pod
+	need    int
+	// request is the least that need members ask for together.
+	request Amounts
+	// gauge stands for the batch in arithmetic: the batch fits only if gauged pods like it do.
+	gauge   *Pod
+	gauged  int
+	surplus bool
+	// uniform means that all members have one shape.
+	uniform bool
+	// fallback means that the gang's first choice has failed in this epoch.
+	fallback bool
+}
+
+// attempts is how a gang's turns have gone.
+type attempts struct {
+	batch *batch
+	// epoch is the one that exhausted, failed and loosened are about.
+	epoch     uint64
+	exhausted bool
+	// failed has the shapes that did not fit one by one. loosened means that the oldest members did not fit together.
+	failed   sets.Set[uint64]
+	loosened bool
+
+	// hopeless means that the gang would not fit even if Muster ran nothing else. It holds for the horizon in judged.
+	hopeless bool
+	judged   uint64
+	// unreservable is the horizon in which no room could be reserved for it.
+	unreservable uint64
+
+	// setbacks counts the plans that have failed since the last that did not, and notBefore ends the back-off.
+	setbacks  int
+	notBefore time.Time
+	// announce means that the next time the minimum is bound is a start.
+	announce bool
+}
+
+// retry has the gang tried again in this epoch.
+func (s *State) retry(g *Gang) {
+	g.attempts.epoch, g.attempts.judged, g.attempts.unreservable = 0, 0, 0
+	s.unsettle(g)
+}
+
+// batch returns nil if the gang has nothing left to try in this epoch.
+func (s *State) batch(g *Gang) *batch {
+	a := &g.attempts
+	if a.epoch != s.epoch {
+		if a.batch != nil && a.batch.fallback {
+			a.batch = nil
+		}
+		a.epoch, a.exhausted, a.failed, a.loosened = s.epoch, false, nil, false
+	}
+	if a.exhausted {
+		return nil
+	}
+	if a.batch == nil {
+		a.batch = s.nextBatch(g)
+		a.exhausted = a.batch == nil
+	}
+	return a.batch
+}
+
+// fail moves on to the gang's next choice. Its first choice explains its wait.
+func (s *State) fail(g *Gang, b *batch, e explanation) {
+	a := &g.attempts
+	if !b.fallback {
+		s.explain(g, e)
+	}
+	switch {
+	case b.need == 1 && len(g.pending) > 1:
+		if a.failed == nil {
+			a.failed = sets.New[uint64]()
+		}
+		a.failed.Insert(b.members[0].Shape)
+		a.batch = nil
+	case b.need > 1 && !a.loosened && len(g.pending) > b.need:
+		a.loosened, a.batch = true, nil
+	default:
+		a.exhausted = true
+	}
+}
+
+// complete reports whether the gang has the members for a batch.
+func (g *Gang) complete() bool {
+	if g.spec.Desired >= 0 && g.spec.Desired < g.minimum() && g.live() == 0 {
+		return false
+	}
+	missing := max(1, g.need())
+	for _, p := range g.pending {
+		if g.mayBind(p) {
+			if missing--; missing == 0 || g.spec.Ahead {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *State) nextBatch(g *Gang) *batch {
+	need, a := max(1, g.need()), &g.attempts
+	var members []*Pod
+	for _, p := range g.pending {
+		if len(members) == need && !a.loosened {
+			break
+		}
+		if g.mayBind(p) && !a.failed.Has(p.Shape) {
+			members = append(members, p)
+		}
+	}
+	if len(members) == 0 || len(members) < need && !g.spec.Ahead {
+		return nil
+	}
+	if len(members) < need {
+		phantom := members[len(members)-1].phantom()
+		members = append(members, slices.Repeat([]*Pod{phantom}, need-len(members))...)
+	}
+	b := s.newBatch(members, need)
+	if a.loosened && (b.uniform || len(members) == need) {
+		return nil
+	}
+	b.fallback = a.loosened || len(a.failed) > 0
+	b.surplus = g.need() == 0 && !g.withinFloor(g.charged, b.request)
+	return b
+}
+
+func (s *State) newBatch(members []*Pod, need int) *batch {
+	b := &batch{members: members, need: need, gauge: members[0], gauged: need}
+	b.uniform = !slices.ContainsFunc(members, func(p *Pod) bool { return p.Shape != members[0].Shape })
+	switch {
+	case b.uniform:
+		b.request = members[0].Request.times(need)
+	case len(members) > need:
+		// Where some may be left out, those are the largest.
+		slices.SortStableFunc(members, func(x, y *Pod) int { return cmp.Compare(s.size(x.Request), s.size(y.Request)) })
+		least := members[0].Request
+		for _, p := range members {
+			least = least.atMost(p.Request)
+		}
+		b.request, b.gauged = least.times(need), 0
+	default:
+		// The largest are the hardest to place, so they go first.
+		slices.SortStableFunc(members, func(x, y *Pod) int { return cmp.Compare(s.size(y.Request), s.size(x.Request)) })
+		var shapes counter[uint64]
+		for _, p := range members {
+			shapes.add(p.Shape, 1)
+			b.request = b.request.Plus(p.Request)
+		}
+		b.gauge = slices.MaxFunc(members, func(x, y *Pod) int { return cmp.Compare(shapes[x.Shape], shapes[y.Shape]) })
+		b.gauged = shapes[b.gauge.Shape]
+	}
+	return b
+}
+
+// signature is the same for gangs whose turns go the same way, as long as only their own nodes' state matters.
+type signature struct {
+	queue                           *Queue
+	shape                           uint64
+	need                            int
+	priority                        int32
+	surplus, neverPreempts, starved bool
+	runtime                         time.Duration
+	required                        string
+}
+
+func (s *State) signature(g *Gang, b *batch) (_ signature, ok bool) {
+	if !b.uniform || g.live() > 0 || g.hold != nil || len(g.spec.Floor) > 0 {
+		return signature{}, false
+	}
+	p := b.members[0]
+	return signature{g.queue, p.Shape, b.need, g.priority, b.surplus, p.NeverPreempts, s.starved(g), g.spec.Runtime, g.spec.RequiredTopology}, true
+}
