@@ -56,6 +56,8 @@ type GangSpec struct {
 	Unattended bool
 	// Ahead means that the owner creates the rest of the minimum only after some pods have started.
 	Ahead bool
+	// Indivisible means that not even surplus pods are evicted alone.
+	Indivisible bool
 	// Revision is the newest. It is empty for a gang that does not roll out.
 	Revision string
 	// Floor stays reserved while the gang runs.

@@ -70,7 +70,7 @@ func (s *State) nodeChanged(n *Node, capacity Amounts) {
 	s.intruded(n)
 	for _, p := range slices.Clone(n.pods) {
 		if p.plan != nil && !n.admits(p) {
-			s.Abort(p.plan, Setback{})
+			s.abort(p.plan, Setback{})
 		}
 	}
 }

@@ -38,14 +38,8 @@ type Setback struct {
 // Decided is closed once the plan is open or aborted.
 func (plan *Plan) Decided() <-chan struct{} { return plan.decided }
 
-// UIDs returns the members.
-func (plan *Plan) UIDs() []types.UID {
-	uids := make([]types.UID, len(plan.members))
-	for i, p := range plan.members {
-		uids[i] = p.Object.UID
-	}
-	return uids
-}
+// Open reports whether the members may bind. Once Decided is closed it never changes, and needs no lock.
+func (plan *Plan) Open() bool { return plan.open }
 
 func (plan *Plan) undecided() bool { return !plan.open && plan.aborted == nil }
 
@@ -169,14 +163,13 @@ func (s *State) Arrive(uid types.UID) {
 	}
 }
 
-// Abort ends a plan that is not open yet. Its members stay charged until each is returned.
-func (s *State) Abort(plan *Plan, setback Setback) {
+// abort ends a plan that is not open yet. Its members stay charged until each is returned.
+func (s *State) abort(plan *Plan, setback Setback) {
 	if !plan.undecided() {
 		return
 	}
 	plan.aborted = &setback
 	close(plan.decided)
-	s.effects.Aborted = append(s.effects.Aborted, plan)
 	s.setBack(plan.gang, setback)
 }
 
@@ -192,7 +185,7 @@ func (s *State) setBack(g *Gang, setback Setback) {
 
 func (s *State) settlePlan(g *Gang) {
 	if plan := g.starting; plan != nil && plan.undecided() && !s.now.Before(plan.deadline) {
-		s.Abort(plan, Setback{"not all members had their volumes and devices in time, so none was bound; the gang will be tried again"})
+		s.abort(plan, Setback{"not all members had their volumes and devices in time, so none was bound; the gang will be tried again"})
 	}
 }
 
@@ -204,7 +197,7 @@ func (s *State) Return(uid types.UID, setback Setback) {
 	}
 	plan, g, node := p.plan, p.gang, p.node
 	if slices.Contains(plan.members[:plan.size], p) {
-		s.Abort(plan, setback)
+		s.abort(plan, setback)
 	}
 	if plan.aborted == nil {
 		s.setBack(g, setback)
@@ -234,7 +227,7 @@ func (s *State) leavePlan(p *Pod, isBound bool) {
 	if isBound && p.plan.open {
 		p.gang.attempts.setbacks = 0
 	}
-	s.Abort(p.plan, Setback{})
+	s.abort(p.plan, Setback{})
 	s.closePart(p)
 }
 

@@ -99,6 +99,12 @@ func (s *State) WakeSoon() {
 	}
 }
 
+// Reconsider is for a change to something that only the Placer reads, such as a volume or a device.
+func (s *State) Reconsider() {
+	s.horizon++
+	s.WakeSoon()
+}
+
 func (s *State) widenHorizon() {
 	s.horizon++
 	s.Wake()
@@ -153,9 +159,7 @@ type Effects struct {
 	Evictions []Eviction
 	Expired   []Expiry
 	// Unrecorded has the pods that were created bound, and lack the record of their queue.
-	Unrecorded []Charge
-	// Aborted has the plans whose members have to turn back.
-	Aborted       []*Plan
+	Unrecorded    []Charge
 	Dropped       []GangKey
 	DroppedQueues []string
 }

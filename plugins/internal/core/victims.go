@@ -149,7 +149,7 @@ func (r rights) exiting() (pods []*Pod) {
 
 // surplus counts the live members that the gang can do without. Nobody can tell that of a gang that is invalid.
 func (g *Gang) surplus() int {
-	if g.spec.Problem.Reason != "" {
+	if g.spec.Problem.Reason != "" || g.spec.Indivisible {
 		return 0
 	}
 	return max(0, g.live()-g.minimum())

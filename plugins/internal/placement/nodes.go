@@ -1,0 +1,98 @@
+// Package placement tries placements with a profile's real plugins, on kube-scheduler's own snapshot.
+//
+// Most plugins judge a node by that node alone, and their answers are kept per pod shape until the node changes.
+// The others (pod affinity, spread, volumes, devices, and any that is not known here) run for every member.
+package placement
+
+import (
+	"context"
+
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/lru"
+)
+
+// maxTables bounds the memory: a table takes about 100 bytes a node.
+const maxTables = 32
+
+// Nodes is what trials remember of the nodes. It is not safe for concurrent use.
+type Nodes struct {
+	snapshot *cache.Snapshot
+	// infos is nil after Reset.
+	infos  []*framework.NodeInfo
+	index  map[string]int32
+	recent *lru.Cache
+	tables map[tableKey]*table
+	// phantoms numbers the pods that trials make up.
+	phantoms uint64
+	trials   uint64
+	profiles map[string]*profile
+}
+
+type tableKey struct {
+	profile string
+	shape   uint64
+}
+
+// NewNodes returns the memory for trials on that snapshot.
+func NewNodes(snapshot *cache.Snapshot) *Nodes {
+	n := &Nodes{snapshot: snapshot, tables: map[tableKey]*table{}, profiles: map[string]*profile{}}
+	n.recent = lru.NewWithEvictionFunc(maxTables, func(key lru.Key, _ any) { delete(n.tables, key.(tableKey)) })
+	return n
+}
+
+// Reset is for a node that comes or goes, or a change that affects all of them.
+func (n *Nodes) Reset() {
+	if n.infos != nil {
+		n.infos, n.index = nil, nil
+		n.recent.Clear()
+	}
+}
+
+// Touch is for a change to a node or its pods.
+func (n *Nodes) Touch(name string) {
+	if i, known := n.index[name]; known {
+		for _, t := range n.tables {
+			t.invalidate(i)
+		}
+	}
+}
+
+// Trial begins one. The snapshot has to be up to date, and stay untouched by others until the trial is undone.
+func (n *Nodes) Trial(ctx context.Context, plugins framework.Framework) *Trial {
+	if n.infos == nil {
+		list, _ := n.snapshot.List() // It never fails.
+		n.infos, n.index = make([]*framework.NodeInfo, len(list)), make(map[string]int32, len(list))
+		for i, info := range list {
+			n.infos[i], n.index[info.Node().Name] = info.(*framework.NodeInfo), int32(i)
+		}
+	}
+	p := n.profiles[plugins.ProfileName()]
+	if p == nil {
+		p = newProfile(plugins)
+		n.profiles[plugins.ProfileName()] = p
+	}
+	n.trials++
+	return &Trial{ctx: ctx, Nodes: n, profile: p}
+}
+
+func (n *Nodes) table(key tableKey) *table {
+	if _, known := n.recent.Get(key); !known {
+		n.recent.Add(key, nil)
+		n.tables[key] = newTable(len(n.infos))
+	}
+	return n.tables[key]
+}
+
+const trialKey fwk.StateKey = "muster.dev/trial"
+
+type trialMark struct{}
+
+func (trialMark) Clone() fwk.StateData { return trialMark{} }
+
+// InTrial tells a plugin that the cycle is not real.
+func InTrial(state fwk.CycleState) bool {
+	_, err := state.Read(trialKey)
+	return err == nil
+}

@@ -1,0 +1,54 @@
+package placement
+
+import (
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+)
+
+var (
+	// local plugins look only at the node, its pods' requests and ports, and what Shape covers.
+	local = sets.New(names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodePorts,
+		names.NodeResourcesFit, names.NodeResourcesBalancedAllocation, names.ImageLocality)
+	// relative are the local scores that are scaled by the highest among the nodes.
+	relative = sets.New(names.TaintToleration, names.NodeAffinity)
+	// stateless are the other filters that reserve nothing.
+	stateless = sets.New(names.InterPodAffinity, names.PodTopologySpread, names.NodeDeclaredFeatures)
+)
+
+// profile is a framework with its plugins sorted by kind.
+type profile struct {
+	framework.Framework
+	entangledFilters, entangledScores []string
+}
+
+func newProfile(plugins framework.Framework) *profile {
+	entangled := func(set config.PluginSet) (names []string) {
+		for _, plugin := range set.Enabled {
+			if !local.Has(plugin.Name) {
+				names = append(names, plugin.Name)
+			}
+		}
+		return names
+	}
+	listed := plugins.ListPlugins()
+	return &profile{plugins, entangled(listed.Filter), entangled(listed.Score)}
+}
+
+// active returns the plugins that have not asked to be skipped.
+func active(plugins []string, skipped sets.Set[string]) (names []string) {
+	for _, name := range plugins {
+		if !skipped.Has(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func plus(skipped sets.Set[string], more []string) sets.Set[string] {
+	if len(more) == 0 {
+		return skipped
+	}
+	return skipped.Clone().Insert(more...)
+}

@@ -1,0 +1,40 @@
+package placement
+
+import (
+	"hash/maphash"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+var seed = maphash.MakeSeed()
+
+// Shape is the same for pods that fit the same nodes, within one process. It leaves out what differs between the pods of
+// one template, such as names and environment. It also leaves out labels and volume claims, which only entangled plugins read.
+func Shape(pod *corev1.Pod) uint64 {
+	spec := &pod.Spec
+	shape := corev1.PodSpec{
+		SchedulerName: spec.SchedulerName, NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
+		TopologySpreadConstraints: spec.TopologySpreadConstraints, Overhead: spec.Overhead, Resources: spec.Resources,
+		HostNetwork: spec.HostNetwork, HostUsers: spec.HostUsers, ResourceClaims: spec.ResourceClaims,
+		InitContainers: containerShapes(spec.InitContainers), Containers: containerShapes(spec.Containers),
+	}
+	for _, volume := range spec.Volumes {
+		if volume.Image != nil || claims(volume) {
+			shape.Volumes = append(shape.Volumes, corev1.Volume{Name: volume.Name, VolumeSource: corev1.VolumeSource{Image: volume.Image}})
+		}
+	}
+	data, _ := shape.Marshal() // It fails only for a buffer that is too small, and it makes its own.
+	return maphash.Bytes(seed, data)
+}
+
+func containerShapes(containers []corev1.Container) []corev1.Container {
+	shapes := make([]corev1.Container, len(containers))
+	for i, c := range containers {
+		shapes[i] = corev1.Container{Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+	}
+	return shapes
+}
+
+func claims(volume corev1.Volume) bool {
+	return volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
+}

@@ -1,0 +1,138 @@
+package placement
+
+import (
+	"container/heap"
+	"iter"
+
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// table is what the local plugins say of every node, for one shape.
+type table struct {
+	rows []row
+	// unknown is a stack of nodes to ask about, so those that changed last come first. It may name some that are known again.
+	unknown []int32
+	// ranking is a heap of the nodes that are known to fit.
+	ranking []int32
+	// highest has the highest raw value of each relative score.
+	highest []fwk.PluginScore
+	// totals saves normalising the same raw scores again.
+	totals map[rawScores]int64
+	// surveyed is the last trial that looked at a fresh sample of the nodes.
+	surveyed uint64
+}
+
+// rawScores has room for every local score.
+type rawScores [8]int64
+
+type row struct {
+	// status is nil if the node fits.
+	status        *fwk.Status
+	raw           rawScores
+	total         int64
+	rank          int32
+	known, queued bool
+}
+
+func newTable(nodes int) *table {
+	t := &table{rows: make([]row, nodes), unknown: make([]int32, nodes), totals: map[rawScores]int64{}}
+	for i := range nodes {
+		t.rows[i].queued, t.unknown[i] = true, int32(nodes-1-i)
+	}
+	return t
+}
+
+func (t *table) invalidate(node int32) {
+	r := &t.rows[node]
+	if r.known && r.status == nil {
+		heap.Remove(t, int(r.rank))
+	}
+	if r.known || !r.queued {
+		r.known, r.queued, t.unknown = false, true, append(t.unknown, node)
+	}
+	if len(t.unknown) > 2*len(t.rows) {
+		t.compact()
+	}
+}
+
+func (t *table) compact() {
+	t.unknown = t.unknown[:0]
+	for i := len(t.rows) - 1; i >= 0; i-- {
+		if t.rows[i].queued = !t.rows[i].known; t.rows[i].queued {
+			t.unknown = append(t.unknown, int32(i))
+		}
+	}
+}
+
+// nextUnknown returns false once every node is known.
+func (t *table) nextUnknown() (int32, bool) {
+	for len(t.unknown) > 0 {
+		node := t.unknown[len(t.unknown)-1]
+		t.unknown = t.unknown[:len(t.unknown)-1]
+		if t.rows[node].queued = false; !t.rows[node].known {
+			return node, true
+		}
+	}
+	return 0, false
+}
+
+// better breaks ties by the order of the nodes, so that gangs fill the cluster from one end.
+func (t *table) better(a, b int32) bool {
+	return t.rows[a].total > t.rows[b].total || t.rows[a].total == t.rows[b].total && a < b
+}
+
+func (t *table) Len() int           { return len(t.ranking) }
+func (t *table) Less(i, j int) bool { return t.better(t.ranking[i], t.ranking[j]) }
+
+func (t *table) Swap(i, j int) {
+	t.ranking[i], t.ranking[j] = t.ranking[j], t.ranking[i]
+	t.rows[t.ranking[i]].rank, t.rows[t.ranking[j]].rank = int32(i), int32(j)
+}
+
+func (t *table) Push(node any) {
+	t.rows[node.(int32)].rank = int32(len(t.ranking))
+	t.ranking = append(t.ranking, node.(int32))
+}
+
+func (t *table) Pop() any {
+	t.ranking = t.ranking[:len(t.ranking)-1]
+	return nil
+}
+
+// best yields the nodes that are known to fit, the best first, and leaves the heap as it is.
+func (t *table) best() iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		if len(t.ranking) == 0 || !yield(t.ranking[0]) {
+			return
+		}
+		next := &frontier{table: t}
+		for rank := 0; ; {
+			for child := 2*rank + 1; child <= 2*rank+2 && child < len(t.ranking); child++ {
+				heap.Push(next, child)
+			}
+			if next.Len() == 0 {
+				return
+			}
+			if rank = heap.Pop(next).(int); !yield(t.ranking[rank]) {
+				return
+			}
+		}
+	}
+}
+
+// frontier is a heap of the ranks whose parents have been yielded.
+type frontier struct {
+	table *table
+	ranks []int
+}
+
+func (f *frontier) Len() int           { return len(f.ranks) }
+func (f *frontier) Less(i, j int) bool { return f.table.Less(f.ranks[i], f.ranks[j]) }
+func (f *frontier) Swap(i, j int)      { f.ranks[i], f.ranks[j] = f.ranks[j], f.ranks[i] }
+func (f *frontier) Push(rank any)      { f.ranks = append(f.ranks, rank.(int)) }
+
+func (f *frontier) Pop() any {
+	last := f.ranks[len(f.ranks)-1]
+	f.ranks = f.ranks[:len(f.ranks)-1]
+	return last
+}

@@ -1,0 +1,186 @@
+package placement
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/plugins/internal/core"
+)
+
+// Trial changes the snapshot, and changes it back.
+type Trial struct {
+	*Nodes
+	ctx     context.Context
+	profile *profile
+	log     []step
+}
+
+var _ core.Placer = (*Trial)(nil)
+
+// step is a pod that was added to a node, or removed from it.
+type step struct {
+	node    string
+	added   *corev1.Pod
+	removed fwk.PodInfo
+	// reserved is the state with which the Reserve plugins ran, if they did.
+	reserved fwk.CycleState
+}
+
+// Place runs the Reserve plugins too where they matter, so that members get distinct volumes and devices.
+func (t *Trial) Place(p *core.Pod, among []*core.Node, except func(string) bool) string {
+	m := t.member(p, among)
+	i, found := m.choose(except)
+	if !found {
+		return ""
+	}
+	mark, node, assumed := t.Mark(), t.infos[i].Node().Name, *m.pod
+	if !t.assume(&assumed, node) {
+		return ""
+	}
+	if slices.ContainsFunc(m.filters, func(name string) bool { return !stateless.Has(name) }) {
+		t.log[mark].reserved = m.state
+		if !t.profile.RunReservePluginsReserve(t.ctx, m.state, &assumed, node).IsSuccess() {
+			t.Undo(mark)
+			return ""
+		}
+	}
+	return node
+}
+
+func (t *Trial) assume(pod *corev1.Pod, node string) bool {
+	pod.Spec.NodeName = node
+	info, _ := framework.NewPodInfo(pod) // An affinity term that cannot be parsed has failed PreFilter already.
+	if err := t.snapshot.AssumePod(info); err != nil {
+		utilruntime.HandleErrorWithContext(t.ctx, err, "Cannot add a pod to a trial", "pod", klog.KObj(pod))
+		return false
+	}
+	t.log = append(t.log, step{node: node, added: pod})
+	t.Touch(node)
+	return true
+}
+
+// Occupy ignores a node that is gone.
+func (t *Trial) Occupy(like *core.Pod, node string, request core.Amounts) {
+	if _, known := t.index[node]; known {
+		t.assume(t.ballast(like.Object, request), node)
+	}
+}
+
+// Vacate frees what the node's own state records. The pod's volumes and devices stay taken.
+func (t *Trial) Vacate(p *core.Pod, node string) {
+	i, known := t.index[node]
+	if !known {
+		return
+	}
+	info := t.infos[i]
+	at := slices.IndexFunc(info.Pods, func(other fwk.PodInfo) bool { return other.GetPod().UID == p.Object.UID })
+	if at < 0 {
+		return
+	}
+	removed, generation := info.Pods[at], info.Generation
+	if info.RemovePod(klog.FromContext(t.ctx), removed.GetPod()) == nil {
+		info.Generation, t.log = generation, append(t.log, step{node: node, removed: removed})
+		t.Touch(node)
+	}
+}
+
+// Mark names the present.
+func (t *Trial) Mark() int { return len(t.log) }
+
+// Undo goes backwards, as the snapshot requires.
+func (t *Trial) Undo(mark int) {
+	for _, s := range slices.Backward(t.log[mark:]) {
+		if s.reserved != nil {
+			t.profile.RunReservePluginsUnreserve(t.ctx, s.reserved, s.added, s.node)
+		}
+		if s.added == nil {
+			info := t.infos[t.index[s.node]]
+			generation := info.Generation
+			info.AddPodInfo(s.removed)
+			info.Generation = generation
+		} else if err := t.snapshot.ForgetPod(klog.FromContext(t.ctx), s.added); err != nil {
+			utilruntime.HandleErrorWithContext(t.ctx, err, "Cannot take a pod out of a trial", "pod", klog.KObj(s.added))
+		}
+		t.Touch(s.node)
+	}
+	t.log = t.log[:mark]
+}
+
+// Explain uses the plugins' own words.
+func (t *Trial) Explain(p *core.Pod, among []*core.Node) core.Verdict {
+	m := t.member(p, among)
+	verdict := core.Verdict{Nodes: len(t.infos), Constraints: map[string]int{}, Entangled: m.rejected != nil || len(m.filters) > 0}
+	if among != nil {
+		verdict.Nodes = len(among)
+	}
+	if m.rejected != nil {
+		verdict.Constraints[m.rejected.Message()] = verdict.Nodes
+		return verdict
+	}
+	nodes := m.among
+	if nodes == nil {
+		nodes = make([]int32, len(t.infos))
+		for i := range nodes {
+			nodes[i] = int32(i)
+		}
+	}
+	if others := verdict.Nodes - len(nodes); others > 0 {
+		verdict.Constraints["node(s) were not among those that the pod or its volumes name"] = others
+	}
+	short, lacking := 0, map[corev1.ResourceName]int{}
+	for _, i := range nodes {
+		var status *fwk.Status
+		if m.table != nil {
+			status = m.localFilter(i)
+		}
+		if status == nil {
+			status = m.fullFilter(t.infos[i])
+		}
+		if status != nil && tally(status, verdict.Constraints, lacking) {
+			short++
+		}
+	}
+	if len(verdict.Constraints) == 0 {
+		verdict.Constraints["no node can take the pod"] = verdict.Nodes
+	}
+	verdict.Lacks = lacks(lacking, short)
+	return verdict
+}
+
+// tally counts a node's reasons, and reports whether the node is only short of resources that pods could free.
+func tally(status *fwk.Status, constraints map[string]int, lacking map[corev1.ResourceName]int) (short bool) {
+	for _, reason := range status.Reasons() {
+		constraints[reason]++
+		name, insufficient := strings.CutPrefix(reason, "Insufficient ")
+		if reason == "Too many pods" {
+			name, insufficient = string(corev1.ResourcePods), true
+		}
+		if insufficient && status.Code() == fwk.Unschedulable {
+			lacking[corev1.ResourceName(name)]++
+			short = true
+		}
+	}
+	return short
+}
+
+// lacks returns the resources that all of the short nodes lack, or else those that any does.
+func lacks(lacking map[corev1.ResourceName]int, short int) []corev1.ResourceName {
+	var everywhere, anywhere []corev1.ResourceName
+	for name, nodes := range lacking {
+		if anywhere = append(anywhere, name); nodes == short {
+			everywhere = append(everywhere, name)
+		}
+	}
+	if len(everywhere) == 0 {
+		everywhere = anywhere
+	}
+	slices.Sort(everywhere)
+	return everywhere
+}

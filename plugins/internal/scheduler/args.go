@@ -1,0 +1,35 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
+)
+
+// args is the plugin's entry in a profile's pluginConfig.
+type args struct {
+	metav1.TypeMeta `json:",inline"`
+	// StartTimeout is how long a placed gang may take until all members have their volumes and devices.
+	// It doubles with each further try.
+	StartTimeout metav1.Duration `json:"startTimeout"`
+}
+
+const defaultStartTimeout, longestStartTimeout = 15 * time.Second, time.Hour
+
+func decodeArgs(object runtime.Object) (args, error) {
+	decoded := args{StartTimeout: metav1.Duration{Duration: defaultStartTimeout}}
+	if raw, given := object.(*runtime.Unknown); given && raw != nil && len(raw.Raw) > 0 {
+		unknown, err := kjson.UnmarshalStrict(raw.Raw, &decoded)
+		if err = errors.Join(append(unknown, err)...); err != nil {
+			return args{}, fmt.Errorf(`args %s: %w; the only one is startTimeout, a duration such as "15s"`, raw.Raw, err)
+		}
+	}
+	if timeout := decoded.StartTimeout.Duration; timeout <= 0 || timeout > longestStartTimeout {
+		return args{}, fmt.Errorf("args: startTimeout is %s, but must be above 0s and at most %s", timeout, longestStartTimeout)
+	}
+	return decoded, nil
+}

@@ -1,0 +1,154 @@
+package scheduler
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+
+	"muster.dev/muster/plugins/internal/core"
+	"muster.dev/muster/plugins/internal/workload"
+)
+
+// watchedCache changes kube-scheduler's cache and the core in one step. With handlers of our own,
+// a trial could see a pod gone in one and not in the other.
+type watchedCache struct {
+	cache.Cache
+	driver *Driver
+	line   *line
+}
+
+// onPod makes a change that concerns the pod's node.
+func (c *watchedCache) onPod(pod *corev1.Pod, change func() error) (err error) {
+	c.driver.update(func() {
+		err = change()
+		c.driver.nodes.Touch(pod.Spec.NodeName)
+	})
+	return err
+}
+
+func (c *watchedCache) AssumePod(logger klog.Logger, pod *corev1.Pod) error {
+	return c.onPod(pod, func() error { return c.Cache.AssumePod(logger, pod) })
+}
+
+func (c *watchedCache) ForgetPod(logger klog.Logger, pod *corev1.Pod) error {
+	return c.onPod(pod, func() error {
+		if p := c.driver.state.Pod(pod.UID); p == nil || p.Pending() {
+			c.driver.state.Wake()
+		}
+		return c.Cache.ForgetPod(logger, pod)
+	})
+}
+
+func (c *watchedCache) RemoveAssumedPod(logger klog.Logger, pod *corev1.Pod) error {
+	return c.onPod(pod, func() error {
+		c.driver.state.RemovePod(pod.UID)
+		c.driver.state.Wake()
+		return c.Cache.RemoveAssumedPod(logger, pod)
+	})
+}
+
+func (c *watchedCache) AddPod(logger klog.Logger, pod *corev1.Pod) error {
+	return c.onPod(pod, func() error {
+		c.touchCached(pod)
+		c.driver.setPod(pod)
+		return c.Cache.AddPod(logger, pod)
+	})
+}
+
+func (c *watchedCache) UpdatePod(logger klog.Logger, before, pod *corev1.Pod) error {
+	if before.UID != pod.UID {
+		// A new list has hidden that the pod was deleted, and another of its name created.
+		if err := c.RemovePod(logger, before); err != nil {
+			return err
+		}
+		if pod.Spec.NodeName != "" {
+			return c.AddPod(logger, pod)
+		}
+		if _, served := c.line.profiles[pod.Spec.SchedulerName]; served {
+			c.line.Add(c.driver.ctx, pod)
+		}
+		return nil
+	}
+	return c.onPod(pod, func() error {
+		c.driver.setPod(pod)
+		return c.Cache.UpdatePod(logger, before, pod)
+	})
+}
+
+func (c *watchedCache) RemovePod(logger klog.Logger, pod *corev1.Pod) error {
+	return c.onPod(pod, func() error {
+		c.touchCached(pod)
+		c.driver.removePod(pod)
+		return c.Cache.RemovePod(logger, pod)
+	})
+}
+
+// touchCached is for a pod that the cache may have on another node than the event says.
+func (c *watchedCache) touchCached(pod *corev1.Pod) {
+	if assumed, _ := c.IsAssumedPod(pod); assumed {
+		if cached, err := c.GetPod(pod); err == nil {
+			c.driver.nodes.Touch(cached.Spec.NodeName)
+		}
+	}
+}
+
+func (c *watchedCache) AddNode(logger klog.Logger, node *corev1.Node) {
+	c.driver.update(func() {
+		c.Cache.AddNode(logger, node)
+		c.driver.state.SetNode(node)
+		c.driver.nodes.Reset()
+	})
+}
+
+func (c *watchedCache) UpdateNode(logger klog.Logger, before, node *corev1.Node) {
+	c.driver.update(func() {
+		c.Cache.UpdateNode(logger, before, node)
+		c.driver.state.SetNode(node)
+		c.driver.nodes.Touch(node.Name)
+	})
+}
+
+func (c *watchedCache) RemoveNode(logger klog.Logger, node *corev1.Node) (err error) {
+	c.driver.update(func() {
+		err = c.Cache.RemoveNode(logger, node)
+		c.driver.state.RemoveNode(node.Name)
+		c.driver.nodes.Reset()
+	})
+	return err
+}
+
+func (d *Driver) schedules(pod *corev1.Pod) bool {
+	_, is := d.args[pod.Spec.SchedulerName]
+	return is
+}
+
+func (d *Driver) setPod(pod *corev1.Pod) {
+	switch {
+	case !d.schedules(pod):
+		d.state.SetPod(workload.ForeignPod(pod))
+		return
+	case pod.Spec.NodeName == "" && pod.DeletionTimestamp != nil:
+		d.removePod(pod)
+		return
+	}
+	var was core.GangKey
+	known := d.state.Pod(pod.UID)
+	if known != nil {
+		was = known.Gang
+	}
+	key := d.owners.Identify(pod, was)
+	d.dependents.add(key, d.owners.Dependencies(pod))
+	d.state.SetPod(workload.Pod(pod, key))
+	d.podGroups.touch(key)
+	if known != nil && pod.Spec.NodeName == "" {
+		// Somebody may have changed its condition.
+		d.conditions.enqueue(key)
+	}
+}
+
+func (d *Driver) removePod(pod *corev1.Pod) {
+	if known := d.state.Pod(pod.UID); known != nil {
+		d.podGroups.touch(known.Gang)
+		d.state.RemovePod(pod.UID)
+	}
+}

@@ -1,0 +1,184 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/core"
+)
+
+const (
+	conditionWorkers = 4
+	// A wait is written once it has stood for steady, so that a gang that starts at once costs no write.
+	// One that keeps changing is written every restless.
+	steady, restless = 400 * time.Millisecond, 5 * time.Second
+	// longestWrite is how long one gang may keep a worker. Its pods are then looked at afresh.
+	longestWrite = time.Second
+)
+
+// conditionWriter keeps the PodScheduled condition and the nomination of unbound pods up to date.
+type conditionWriter struct {
+	driver *Driver
+	work   workqueue.TypedDelayingInterface[core.GangKey]
+
+	mu    sync.Mutex
+	gangs map[core.GangKey]*explained
+}
+
+// explained is what the writer remembers of a gang. But for queued, only the worker that has the gang uses it.
+type explained struct {
+	queued          bool
+	seen, announced core.Wait
+	// unsteadySince is set while seen has not been written.
+	unsteadySince time.Time
+}
+
+func newConditionWriter(d *Driver) *conditionWriter {
+	return &conditionWriter{driver: d, work: workqueue.NewTypedDelayingQueue[core.GangKey](), gangs: map[core.GangKey]*explained{}}
+}
+
+func (w *conditionWriter) enqueue(key core.GangKey) {
+	w.mu.Lock()
+	gang := w.gangs[key]
+	if gang == nil {
+		gang = &explained{}
+		w.gangs[key] = gang
+	}
+	queued := gang.queued
+	gang.queued = true
+	w.mu.Unlock()
+	if !queued {
+		w.work.AddAfter(key, steady)
+	}
+}
+
+func (w *conditionWriter) forget(key core.GangKey) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.gangs, key)
+}
+
+func (w *conditionWriter) run(ctx context.Context) {
+	context.AfterFunc(ctx, w.work.ShutDown)
+	for range conditionWorkers {
+		go func() {
+			for key, done := w.work.Get(); !done; key, done = w.work.Get() {
+				if !w.sync(ctx, key) {
+					w.enqueue(key)
+				}
+				w.work.Done(key)
+			}
+		}()
+	}
+}
+
+// sync returns false if the gang has to be looked at again.
+func (w *conditionWriter) sync(ctx context.Context, key core.GangKey) bool {
+	w.mu.Lock()
+	gang := w.gangs[key]
+	if gang != nil {
+		gang.queued = false
+	}
+	w.mu.Unlock()
+	if gang == nil {
+		return true
+	}
+
+	var subject core.Subject
+	var wait core.Wait
+	var notices []core.Notice
+	w.driver.read(func() { subject, wait, notices = w.driver.state.Notices(key) })
+	if len(notices) == 0 {
+		w.forgetIfIdle(key)
+		return true
+	}
+	if notices = slices.DeleteFunc(notices, func(n core.Notice) bool { return noticePatch(n) == nil }); len(notices) == 0 {
+		return true
+	}
+	if !gang.settled(wait) {
+		return false
+	}
+	if wait.Reason != "" && wait != gang.announced {
+		gang.announced = wait
+		w.driver.announce(subject, corev1.EventTypeWarning, string(wait.Reason), wait.Message)
+	}
+	return w.write(ctx, notices)
+}
+
+func (w *conditionWriter) forgetIfIdle(key core.GangKey) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if gang := w.gangs[key]; gang != nil && !gang.queued {
+		delete(w.gangs, key)
+	}
+}
+
+func (gang *explained) settled(wait core.Wait) bool {
+	if gang.unsteadySince.IsZero() {
+		gang.unsteadySince = time.Now()
+	}
+	changed := wait != gang.seen
+	if gang.seen = wait; changed && time.Since(gang.unsteadySince) < restless {
+		return false
+	}
+	gang.unsteadySince = time.Time{}
+	return true
+}
+
+// write leaves alone a pod that has changed meanwhile, since it may be bound. Its update brings the gang back.
+func (w *conditionWriter) write(ctx context.Context, notices []core.Notice) (done bool) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	start := time.Now()
+	for _, notice := range notices {
+		if time.Since(start) > longestWrite {
+			return false
+		}
+		patch := podPatch{Metadata: patchMetadata{ResourceVersion: notice.Pod.ResourceVersion}, Status: noticePatch(notice)}
+		if err := w.driver.patch(ctx, notice.Pod, patch); err != nil && !moot(err) {
+			utilruntime.HandleErrorWithContext(ctx, err, "Cannot write why a pod waits", "pod", klog.KObj(notice.Pod))
+			return false
+		}
+	}
+	return true
+}
+
+// noticePatch returns nil if the pod says all that it should.
+func noticePatch(notice core.Notice) *statusPatch {
+	pod, patch := notice.Pod, statusPatch{}
+	if notice.Reason == "" {
+		return nil
+	}
+	if notice.Nominated != pod.Status.NominatedNodeName {
+		patch.NominatedNodeName = &notice.Nominated
+	}
+	wanted := corev1.PodCondition{
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: string(notice.Reason), Message: notice.Message,
+		LastTransitionTime: metav1.Now(), ObservedGeneration: pod.Generation,
+	}
+	// This is the reason that autoscalers add nodes for.
+	if notice.Reason == v1alpha1.WaitingForNodes {
+		wanted.Reason = corev1.PodReasonUnschedulable
+	}
+	_, has := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled)
+	if has != nil && has.Status == wanted.Status {
+		wanted.LastTransitionTime = has.LastTransitionTime
+	}
+	if has == nil || has.Status != wanted.Status || has.Reason != wanted.Reason || has.Message != wanted.Message {
+		patch.Conditions = []corev1.PodCondition{wanted}
+	}
+	if patch.NominatedNodeName == nil && patch.Conditions == nil {
+		return nil
+	}
+	return &patch
+}

@@ -1,0 +1,182 @@
+// Package scheduler joins the core to kube-scheduler: it feeds it events, gives it turns in the scheduling cycle,
+// and carries out what it decides.
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	policylisters "k8s.io/client-go/listers/policy/v1"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
+	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/plugins/internal/board"
+	"muster.dev/muster/plugins/internal/core"
+	"muster.dev/muster/plugins/internal/metrics"
+	"muster.dev/muster/plugins/internal/placement"
+	"muster.dev/muster/plugins/internal/workload"
+)
+
+// Config is what the Driver takes from kube-scheduler's configuration.
+type Config struct {
+	Client    *rest.Config
+	Informers informers.SharedInformerFactory
+	Recorder  events.EventRecorder
+	Board     *board.Board
+	// Elected means that another replica may have led until a moment ago.
+	Elected bool
+}
+
+// Driver is the state that all of Muster's profiles share.
+type Driver struct {
+	Config
+	// ctx ends with the process. kube-scheduler passes none to most of what is wrapped here.
+	ctx context.Context
+	// writer has a rate limit of its own, so that explanations never hold up binds.
+	writer  kubernetes.Interface
+	queues  *queueClient
+	pods    corelisters.PodLister
+	budgets policylisters.PodDisruptionBudgetLister
+	// args and frameworks have Muster's profiles.
+	args       map[string]args
+	frameworks map[string]framework.Framework
+	cache      cache.Cache
+	snapshot   *cache.Snapshot
+	synced     []toolscache.InformerSynced
+
+	conditions *conditionWriter
+	statuses   *queueWriter
+	podGroups  *podGroups
+	binds      *bindLimiter
+	// poke tells the scheduling goroutine that there may be work.
+	poke chan struct{}
+
+	// mu guards the rest. It is taken before the locks of kube-scheduler's cache and queue, never after.
+	mu         sync.Mutex
+	state      *core.State
+	nodes      *placement.Nodes
+	owners     workload.Owners
+	dependents dependents
+	// turn is the one that the scheduling cycle carries.
+	turn *turn
+	// dispatch has the members that have a plan and have not entered a cycle yet, in order. underway has those that have.
+	dispatch []types.UID
+	underway sets.Set[types.UID]
+}
+
+// New returns a Driver whose NewPlugin can be registered. Attach has to follow.
+func New(ctx context.Context, config Config) (*Driver, error) {
+	d := &Driver{
+		Config: config, ctx: ctx, args: map[string]args{}, frameworks: map[string]framework.Framework{},
+		poke: make(chan struct{}, 1), underway: sets.New[types.UID](), dependents: newDependents(),
+	}
+	d.state = core.New(func(key core.GangKey, pods iter.Seq[*core.Pod]) core.GangSpec {
+		return d.owners.Describe(key, pods, time.Now())
+	})
+	var err error
+	if d.writer, err = kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(config.Client), "muster")); err != nil {
+		return nil, fmt.Errorf("making a client: %w", err)
+	}
+	if d.queues, err = newQueueClient(config.Client); err != nil {
+		return nil, fmt.Errorf("making a client for Queues: %w", err)
+	}
+	if d.podGroups, err = newPodGroups(d); err != nil {
+		return nil, fmt.Errorf("making a client for PodGroups: %w", err)
+	}
+	d.conditions, d.statuses, d.binds = newConditionWriter(d), &queueWriter{Driver: d}, newBindLimiter(d.signal)
+	metrics.Register(config.Board)
+	return d, nil
+}
+
+// Attach takes Muster's pods out of kube-scheduler's queue, and watches what else gangs depend on.
+// Call it before the informers start.
+func (d *Driver) Attach(sched *kubescheduler.Scheduler) error {
+	for name := range d.args {
+		d.frameworks[name] = sched.Profiles[name]
+		d.snapshot = sched.Profiles[name].SnapshotSharedLister().(*cache.Snapshot)
+		sched.Profiles[name] = &profile{sched.Profiles[name]}
+	}
+	d.nodes, d.cache = placement.NewNodes(d.snapshot), sched.Cache
+	line := &line{SchedulingQueue: sched.SchedulingQueue, driver: d, profiles: sched.Profiles, stockFailure: sched.FailureHandler}
+	if len(sched.Profiles) > len(d.frameworks) {
+		line.stock = make(chan framework.QueuedEntityInfo)
+	}
+	sched.Cache = &watchedCache{sched.Cache, d, line}
+	sched.SchedulingQueue, sched.NextEntity, sched.FailureHandler = line, line.next, line.failed
+	return d.watch()
+}
+
+func (d *Driver) lock() {
+	d.mu.Lock()
+	d.state.Advance(time.Now())
+}
+
+// unlock hands the core's effects to those who carry them out. None of them blocks.
+func (d *Driver) unlock() {
+	effects := d.state.TakeEffects()
+	for _, key := range effects.Dropped {
+		d.dependents.forgetGang(key)
+	}
+	d.mu.Unlock()
+	d.apply(&effects)
+}
+
+// update is for an event.
+func (d *Driver) update(change func()) {
+	d.lock()
+	defer d.signal()
+	defer d.unlock()
+	change()
+}
+
+// read is for a look at the settled state. Settling may have been the event that the scheduling goroutine has to hear of.
+func (d *Driver) read(look func()) {
+	d.update(func() {
+		d.state.Settle()
+		look()
+	})
+}
+
+func (d *Driver) signal() {
+	select {
+	case d.poke <- struct{}{}:
+	default:
+	}
+}
+
+func (d *Driver) apply(effects *core.Effects) {
+	for _, key := range effects.Explain {
+		d.conditions.enqueue(key)
+	}
+	for _, key := range effects.Dropped {
+		d.conditions.forget(key)
+	}
+	for _, start := range effects.Started {
+		metrics.ObserveWait(start.Queue, start.Waited)
+		d.announceStart(start)
+	}
+	for _, expiry := range effects.Expired {
+		d.announceExpiry(expiry)
+	}
+	for _, eviction := range effects.Evictions {
+		go d.evict(d.ctx, eviction)
+	}
+	if len(effects.Unrecorded) > 0 {
+		go d.record(d.ctx, effects.Unrecorded)
+	}
+	for _, queue := range effects.DroppedQueues {
+		metrics.ForgetQueue(queue)
+	}
+}

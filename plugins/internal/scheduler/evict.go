@@ -1,0 +1,132 @@
+package scheduler
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+
+	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/core"
+	"muster.dev/muster/plugins/internal/metrics"
+	"muster.dev/muster/plugins/internal/workload"
+)
+
+// parallelEvictions is how many gangs are evicted at once, and how many pods of each.
+const parallelEvictions = 8
+
+// podPatch is a strategic merge patch. A UID or a resourceVersion in it is a precondition.
+type podPatch struct {
+	Metadata patchMetadata `json:"metadata"`
+	Status   *statusPatch  `json:"status,omitempty"`
+}
+
+type patchMetadata struct {
+	UID             types.UID         `json:"uid,omitempty"`
+	ResourceVersion string            `json:"resourceVersion,omitempty"`
+	Annotations     map[string]string `json:"annotations,omitempty"`
+}
+
+type statusPatch struct {
+	Conditions        []corev1.PodCondition `json:"conditions,omitempty"`
+	NominatedNodeName *string               `json:"nominatedNodeName,omitempty"`
+}
+
+func (d *Driver) patch(ctx context.Context, pod *corev1.Pod, patch podPatch) error {
+	patch.Metadata.UID = pod.UID
+	data, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	var subresources []string
+	if patch.Status != nil {
+		subresources = []string{"status"}
+	}
+	return d.writer.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource(subresources...).Body(data).Do(ctx).Error()
+}
+
+// moot is true of an error that says that the pod is gone, or that another has its name.
+func moot(err error) bool {
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err)
+}
+
+// persist repeats a write until it is done or moot. Even a refusal may end, when somebody repairs a policy.
+func persist(ctx context.Context, what string, pod *corev1.Pod, write func(context.Context) error) {
+	for {
+		err := insist(ctx, write)
+		if err == nil || moot(err) || ctx.Err() != nil {
+			return
+		}
+		utilruntime.HandleErrorWithContext(ctx, err, "Cannot "+what, "pod", klog.KObj(pod))
+		sleep(ctx, requestTimeout)
+	}
+}
+
+// evict writes in the order that lets the next leader finish the work: whom the room is for, then for each gang
+// which pods go, and only then the deletions.
+func (d *Driver) evict(ctx context.Context, eviction core.Eviction) {
+	if nominee := eviction.Nominee; nominee.Pod != nil {
+		persist(ctx, "nominate a preemptor", nominee.Pod, func(ctx context.Context) error {
+			return d.patch(ctx, nominee.Pod, podPatch{Status: &statusPatch{NominatedNodeName: &nominee.Nominated}})
+		})
+	}
+	workqueue.ParallelizeUntil(ctx, parallelEvictions, len(eviction.Victims), func(i int) {
+		victims := eviction.Victims[i]
+		each := func(what string, write func(context.Context, *corev1.Pod) error) {
+			workqueue.ParallelizeUntil(ctx, parallelEvictions, len(victims.Pods), func(i int) {
+				persist(ctx, what, victims.Pods[i], func(ctx context.Context) error { return write(ctx, victims.Pods[i]) })
+			})
+		}
+		why := evictionMessage(eviction.Preemptor, victims)
+		each("mark a victim", func(ctx context.Context, pod *corev1.Pod) error {
+			return d.patch(ctx, pod, podPatch{Status: &statusPatch{Conditions: []corev1.PodCondition{{
+				Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
+				Message: workload.EvictionPrefix + why, LastTransitionTime: metav1.Now(), ObservedGeneration: pod.Generation,
+			}}}})
+		})
+		each("delete a victim", func(ctx context.Context, pod *corev1.Pod) error {
+			return d.writer.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+		})
+		metrics.CountEvictions(victims.Queue, string(victims.Cause), len(victims.Pods))
+		for _, pod := range victims.Pods {
+			d.announceEviction(pod, why)
+		}
+	})
+}
+
+// evictionMessage names a preemptor in another namespace only by its queue and UID.
+func evictionMessage(preemptor core.Subject, victims core.Victims) string {
+	by := fmt.Sprintf("gang %q of queue %q", preemptor.Key.GangName(), preemptor.Queue)
+	if preemptor.Key.Namespace != victims.Key.Namespace {
+		by = fmt.Sprintf("a gang of queue %q in another namespace (%s %s)", preemptor.Queue, preemptor.Owner.Kind, preemptor.Owner.UID)
+	}
+	switch victims.Cause {
+	case core.Priority:
+		return fmt.Sprintf("preempted by %s, which has a higher priority", by)
+	case core.Reclaim:
+		return fmt.Sprintf("preempted by %s, which takes back its guarantee from queue %q", by, victims.Queue)
+	case core.BackfillOverrun:
+		return fmt.Sprintf("preempted by %s, in whose reserved room it has run past its expected run time", by)
+	case core.RepairTimeout:
+		return "evicted because its gang stayed short of its minimum past the queue's repairTimeout"
+	default:
+		return "preempted with the rest of its gang"
+	}
+}
+
+// record notes the queue on the pods that were created bound.
+func (d *Driver) record(ctx context.Context, charges []core.Charge) {
+	for _, charge := range charges {
+		persist(ctx, "record a pod's queue", charge.Pod, func(ctx context.Context) error {
+			return d.patch(ctx, charge.Pod, podPatch{Metadata: patchMetadata{Annotations: map[string]string{v1alpha1.AdmittedQueueAnnotation: charge.Queue}}})
+		})
+	}
+}

@@ -1,0 +1,139 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
+
+	"muster.dev/muster/plugins/internal/board"
+	"muster.dev/muster/plugins/internal/core"
+)
+
+const (
+	syncPoll = 10 * time.Millisecond
+	// Each of these runs at most once in its period, and for at most one part in its share of the time.
+	reportPeriod, reportShare     = 100 * time.Millisecond, 30
+	estimatePeriod, estimateShare = time.Second, 10
+	// longestEstimate is how long the queues are played forward. Gangs that it does not reach get no estimate.
+	longestEstimate = time.Second
+	// retryPeriod covers the changes that reach no event, as kube-scheduler's flush of its unschedulable pods does.
+	retryPeriod = 5 * time.Minute
+)
+
+// follow lets a replica that does not lead forget the gangs that are gone.
+func (d *Driver) follow(ctx context.Context) {
+	for d.Board.Latest() == nil && sleep(ctx, time.Second) {
+		d.read(func() {})
+	}
+}
+
+func (d *Driver) lead(ctx context.Context) {
+	select {
+	case <-d.podGroups.discovered:
+	case <-ctx.Done():
+		return
+	}
+	if !until(ctx, func() bool {
+		return !slices.ContainsFunc(d.synced, func(synced cache.InformerSynced) bool { return !synced() })
+	}) {
+		return
+	}
+	if d.Elected {
+		if err := insist(ctx, d.catchUp); err != nil {
+			utilruntime.HandleErrorWithContext(ctx, err, "Cannot check that the pod watch is up to date")
+		}
+	}
+	d.update(d.state.Lead)
+	d.publish()
+	klog.FromContext(ctx).Info("Scheduling gangs")
+
+	d.conditions.run(ctx)
+	go d.statuses.run(ctx)
+	go d.podGroups.run(ctx)
+	go paced(ctx, reportPeriod, reportShare, d.publish)
+	go paced(ctx, estimatePeriod, estimateShare, d.estimate)
+	go paced(ctx, retryPeriod, 1, func() { d.update(d.state.Reconsider) })
+}
+
+func until(ctx context.Context, done func() bool) bool {
+	return wait.PollUntilContextCancel(ctx, syncPoll, true, func(context.Context) (bool, error) { return done(), nil }) == nil
+}
+
+func paced(ctx context.Context, period time.Duration, share time.Duration, work func()) {
+	for pause := period; sleep(ctx, pause); {
+		start := time.Now()
+		work()
+		pause = max(period, min(10*period, share*time.Since(start)))
+	}
+}
+
+// catchUp waits until the watch has delivered the last leader's binds and evictions, which may be moments old.
+func (d *Driver) catchUp(ctx context.Context) error {
+	list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return d.writer.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
+	})
+	for name := range d.args {
+		selector := fields.AndSelectors(fields.OneTermEqualSelector("spec.schedulerName", name),
+			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)), fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)))
+		var newest *corev1.Pod
+		err := list.EachListItem(ctx, metav1.ListOptions{FieldSelector: selector.String()}, func(object runtime.Object) error {
+			pod := object.(*corev1.Pod)
+			// The core does not keep an unbound pod that is terminating.
+			if kept := pod.Spec.NodeName != "" || pod.DeletionTimestamp == nil; kept && (newest == nil || newer(pod, newest)) {
+				newest = pod
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		// Events come in order, so the newest pod's is the last. If that pod goes meanwhile, the next try picks another.
+		limited, cancel := context.WithTimeout(ctx, time.Second)
+		caughtUp := newest == nil || until(limited, func() bool { return d.knows(newest) })
+		cancel()
+		if !caughtUp {
+			return context.DeadlineExceeded
+		}
+	}
+	return nil
+}
+
+func newer(a, b *corev1.Pod) bool {
+	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	return err == nil && order > 0
+}
+
+func (d *Driver) knows(pod *corev1.Pod) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	known := d.state.Pod(pod.UID)
+	return known != nil && !newer(pod, known.Object)
+}
+
+func (d *Driver) publish() {
+	var snapshot *board.Snapshot
+	d.update(func() { snapshot = d.state.Report() })
+	d.Board.Publish(snapshot)
+}
+
+func (d *Driver) estimate() {
+	var forecast *core.Forecast
+	d.update(func() { forecast = d.state.Forecast() })
+	var starts map[core.GangKey]time.Time
+	if forecast != nil {
+		end := time.Now().Add(longestEstimate)
+		starts = forecast.Play(func() bool { return time.Now().Before(end) })
+	}
+	d.update(func() { d.state.SetEstimates(starts) })
+}

@@ -1,0 +1,182 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+	"k8s.io/utils/ptr"
+
+	"muster.dev/muster/plugins/internal/core"
+)
+
+// controller is what a Deployment, ReplicaSet, StatefulSet, DaemonSet or Job wants.
+type controller struct {
+	source
+	apiVersion string
+	// size is what a percentage is taken of, desired how many pods it wants now, and remaining how many can still succeed.
+	size, desired, remaining int
+	// stopped means that it will replace no pod.
+	stopped   bool
+	successes int
+	ahead     bool
+	revision  string
+	runtime   time.Duration
+	deadline  time.Time
+
+	membersNote, roomNote string
+}
+
+func (c *controller) keep() int {
+	if c.stopped || c.meta.DeletionTimestamp != nil {
+		return 0
+	}
+	return c.desired
+}
+
+func newController(kind string, meta *metav1.ObjectMeta, replicas int32) *controller {
+	return &controller{source: source{kind, meta}, apiVersion: appsVersion, size: int(replicas), desired: int(replicas), remaining: math.MaxInt32}
+}
+
+// controller returns nil for one that is not cached.
+func (o *Owners) controller(key core.GangKey) *controller {
+	switch key.Kind {
+	case kindDeployment:
+		if d, cached := lookUp[*appsv1.Deployment](o.Deployments, key); cached {
+			return deployment(d, ofGang[*appsv1.ReplicaSet](o.ReplicaSets, key))
+		}
+	case kindReplicaSet:
+		if set, cached := o.replicaSet(key); cached {
+			c := newController("ReplicaSet", &set.ObjectMeta, ptr.Deref(set.Spec.Replicas, 1))
+			c.membersNote = creationFailure(set)
+			return c
+		}
+	case kindStatefulSet:
+		if set, cached := lookUp[*appsv1.StatefulSet](o.StatefulSets, key); cached {
+			c := newController("StatefulSet", &set.ObjectMeta, ptr.Deref(set.Spec.Replicas, 1))
+			c.ahead = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+			return c
+		}
+	case kindDaemonSet:
+		if set, cached := lookUp[*appsv1.DaemonSet](o.DaemonSets, key); cached {
+			// Its pods are created before its status says how many there will be.
+			if set.Status.ObservedGeneration > 0 {
+				return newController("DaemonSet", &set.ObjectMeta, set.Status.DesiredNumberScheduled)
+			}
+		}
+	case kindJob:
+		if j, cached := lookUp[*batchv1.Job](o.Jobs, key); cached {
+			return job(j, o.Finished(key))
+		}
+	}
+	return nil
+}
+
+func deployment(d *appsv1.Deployment, replicaSets []*appsv1.ReplicaSet) *controller {
+	c := newController("Deployment", &d.ObjectMeta, ptr.Deref(d.Spec.Replicas, 1))
+	if len(replicaSets) == 0 {
+		return c
+	}
+	// By revision, not by template: a paused Deployment's template has no ReplicaSet.
+	newest := slices.MaxFunc(replicaSets, func(a, b *appsv1.ReplicaSet) int {
+		revisionA, _ := deploymentutil.Revision(a) // One that cannot be read is the oldest.
+		revisionB, _ := deploymentutil.Revision(b)
+		return cmp.Or(cmp.Compare(revisionA, revisionB), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	c.revision, c.membersNote = string(newest.UID), creationFailure(newest)
+	rolling := d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
+	c.ahead = rolling && slices.ContainsFunc(replicaSets, func(set *appsv1.ReplicaSet) bool { return set != newest && ptr.Deref(set.Spec.Replicas, 1) > 0 })
+	if c.ahead && d.Spec.Strategy.RollingUpdate != nil && deploymentutil.MaxUnavailable(*d) == 0 && d.Status.AvailableReplicas > 0 {
+		c.roomNote = "the rollout cannot go on without spare room, because with maxUnavailable: 0 no old pod stops before a new one runs"
+	}
+	return c
+}
+
+// maxNote is how much of a controller's message is repeated.
+const maxNote = 300
+
+func creationFailure(set *appsv1.ReplicaSet) string {
+	for _, c := range set.Status.Conditions {
+		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue {
+			// What comes before names the pod, and what comes after has the usage. Both change with every try.
+			message := c.Message
+			if _, cause, found := strings.Cut(message, " is forbidden: "); found {
+				message, _, _ = strings.Cut(cause, ", used: ")
+			}
+			return "its ReplicaSet cannot create pods: " + strings.ToValidUTF8(message[:min(len(message), maxNote)], "")
+		}
+	}
+	return ""
+}
+
+func job(j *batchv1.Job, finished []*corev1.Pod) *controller {
+	parallelism := ptr.Deref(j.Spec.Parallelism, 1)
+	c := newController("Job", &j.ObjectMeta, min(parallelism, ptr.Deref(j.Spec.Completions, parallelism)))
+	c.apiVersion, c.runtime = batchVersion, seconds(j.Spec.ActiveDeadlineSeconds)
+	if c.runtime > 0 && j.Status.StartTime != nil {
+		c.deadline = j.Status.StartTime.Add(c.runtime)
+	}
+
+	succeeded := successes(j, finished)
+	if c.successes = succeeded; j.Spec.Completions != nil {
+		done := succeeded + countIndexes(ptr.Deref(j.Status.FailedIndexes, ""))
+		// A minimum above the completions is a mistake to report, until the Job is under way.
+		if done > 0 {
+			c.remaining = max(0, int(*j.Spec.Completions)-done)
+		}
+	} else if succeeded > 0 {
+		// A work queue creates no pod after its first success.
+		c.remaining, c.stopped = max(0, int(parallelism)-succeeded), true
+	}
+	c.desired = min(c.desired, c.remaining)
+	c.stopped = c.stopped || ptr.Deref(j.Spec.Suspend, false) || jobComplete(j) || jobFailed(j)
+	return c
+}
+
+// successes counts those that the Job's status does not have yet too.
+func successes(j *batchv1.Job, finished []*corev1.Pod) int {
+	counted, seen := int(j.Status.Succeeded), sets.New[string]()
+	indexed := ptr.Deref(j.Spec.CompletionMode, batchv1.NonIndexedCompletion) == batchv1.IndexedCompletion
+	if uncounted := j.Status.UncountedTerminatedPods; uncounted != nil && !indexed {
+		counted += len(uncounted.Succeeded)
+	}
+	for _, pod := range finished {
+		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && controller.UID == j.UID && Succeeded(pod) {
+			seen.Insert(cmp.Or(pod.Annotations[batchv1.JobCompletionIndexAnnotation], pod.Name))
+		}
+	}
+	return max(counted, len(seen))
+}
+
+// Succeeded is false for a pod that exited cleanly when it was told to stop.
+func Succeeded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil
+}
+
+// countIndexes reads a list such as "1,3-5".
+func countIndexes(list string) (n int) {
+	for interval := range strings.SplitSeq(list, ",") {
+		from, to, _ := strings.Cut(interval, "-")
+		first, err := strconv.Atoi(from)
+		last, lastErr := strconv.Atoi(cmp.Or(to, from))
+		if err == nil && lastErr == nil && last >= first {
+			n += last - first + 1
+		}
+	}
+	return n
+}
+
+// shortNote says why a controller may have created too few pods.
+func (c *controller) shortNote() string {
+	return cmp.Or(c.membersNote, fmt.Sprintf("if %s %q creates no more, its FailedCreate events say why, such as a ResourceQuota", c.kind, c.meta.Name))
+}

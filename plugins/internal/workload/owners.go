@@ -1,0 +1,119 @@
+package workload
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	coscheduling "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
+
+	"muster.dev/muster/plugins/internal/core"
+)
+
+// Owners is the informers' caches that gangs are described from. Nothing here asks the API server.
+type Owners struct {
+	Namespaces, Deployments, StatefulSets, DaemonSets cache.Store
+	// These have the indexers of the same name.
+	ReplicaSets, Jobs cache.Indexer
+	// FinishedPods has one cache for each scheduler name.
+	FinishedPods []cache.Indexer
+	// These are nil while the cluster does not serve them.
+	CoschedulingGroups, NativeGroups, ResourceClaims cache.Store
+}
+
+const byGang = "muster.dev/gang"
+
+func indexKey(key core.GangKey) string {
+	return key.Kind + "/" + key.Namespace + "/" + key.Name + "/" + string(key.UID)
+}
+
+func indexer[T metav1.Object](keys func(T) []core.GangKey) cache.Indexers {
+	return cache.Indexers{byGang: func(object any) (values []string, _ error) {
+		for _, key := range keys(object.(T)) {
+			values = append(values, indexKey(key))
+		}
+		return values, nil
+	}}
+}
+
+func only(key core.GangKey, has bool) []core.GangKey {
+	if !has {
+		return nil
+	}
+	return []core.GangKey{key}
+}
+
+// The indexers that Owners needs.
+var (
+	ReplicaSetIndexers  = indexer(func(set *appsv1.ReplicaSet) []core.GangKey { return only(controllerKey(set)) })
+	JobIndexers         = indexer(func(job *batchv1.Job) []core.GangKey { return only(JobSetKey(job)) })
+	FinishedPodIndexers = indexer(func(pod *corev1.Pod) []core.GangKey { return []core.GangKey{OwnKey(pod)} })
+)
+
+func named[T metav1.Object](store cache.Store, namespace, name string) (object T, found bool) {
+	if store == nil {
+		return object, false
+	}
+	item, found, _ := store.GetByKey(cache.NewObjectName(namespace, name).String()) // An informer's store never fails.
+	if found {
+		object = item.(T)
+	}
+	return object, found
+}
+
+// lookUp does not take an object for another of the same name.
+func lookUp[T metav1.Object](store cache.Store, key core.GangKey) (T, bool) {
+	object, found := named[T](store, key.Namespace, key.Name)
+	return object, found && object.GetUID() == key.UID
+}
+
+func ofGang[T metav1.Object](indexer cache.Indexer, key core.GangKey) []T {
+	items, _ := indexer.ByIndex(byGang, indexKey(key)) // It fails only without the index.
+	objects := make([]T, len(items))
+	for i, item := range items {
+		objects[i] = item.(T)
+	}
+	return objects
+}
+
+func (o *Owners) replicaSet(key core.GangKey) (*appsv1.ReplicaSet, bool) {
+	if key.Kind != kindReplicaSet {
+		return nil, false
+	}
+	return lookUp[*appsv1.ReplicaSet](o.ReplicaSets, key)
+}
+
+// Finished returns a gang's pods that have succeeded or failed.
+func (o *Owners) Finished(key core.GangKey) (pods []*corev1.Pod) {
+	for _, indexer := range o.FinishedPods {
+		pods = append(pods, ofGang[*corev1.Pod](indexer, key)...)
+	}
+	return pods
+}
+
+// TrimFinished is the transform for FinishedPods. Clusters keep many of them, and little is read.
+func TrimFinished(object any) (any, error) {
+	if pod, is := object.(*corev1.Pod); is {
+		index, indexed := pod.Annotations[batchv1.JobCompletionIndexAnnotation]
+		if pod.Annotations, pod.ManagedFields = nil, nil; indexed {
+			pod.Annotations = map[string]string{batchv1.JobCompletionIndexAnnotation: index}
+		}
+		pod.Spec = corev1.PodSpec{SchedulingGroup: pod.Spec.SchedulingGroup}
+		ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(finishedAt(pod))}}
+		pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, ContainerStatuses: []corev1.ContainerStatus{{State: ended}}}
+	}
+	return object, nil
+}
+
+// CoschedulingGroup returns nil if the gang has none.
+func (o *Owners) CoschedulingGroup(key core.GangKey) *coscheduling.PodGroup {
+	group, _ := named[*coscheduling.PodGroup](o.CoschedulingGroups, key.Namespace, key.Name)
+	return group
+}
+
+func (o *Owners) allocated(namespace, claim string) bool {
+	found, cached := named[*resourcev1.ResourceClaim](o.ResourceClaims, namespace, claim)
+	return cached && found.Status.Allocation != nil
+}
