@@ -1,11 +1,11 @@
-# Two whole nodes in one rack. Needs nodes with the label example.com/rack.
+# Two whole nodes in one rack. The key is the sandbox's: use the label that your nodes have.
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: ring
   annotations:
     muster.dev/min-member: all
-    muster.dev/topology-required: example.com/rack
+    muster.dev/topology-required: sandbox.muster.dev/rack
 spec:
   completions: 2
   parallelism: 2
