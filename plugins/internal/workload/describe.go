@@ -98,7 +98,7 @@ func (d *description) awaitOwner(key core.GangKey) {
 func (d *description) present() []*core.Pod {
 	present := slices.DeleteFunc(slices.Clone(d.pods), func(p *core.Pod) bool { return p.Gone() || !p.Deadline.IsZero() })
 	if len(present) == 0 {
-		return d.pods
+		return slices.Clone(d.pods)
 	}
 	return present
 }
