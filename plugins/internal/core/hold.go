@@ -266,7 +266,7 @@ func (s *State) sumHolds() {
 	s.heldStale, s.floors = false, nil
 	for _, q := range s.queues {
 		q.unreported = q.unreported || len(q.total.reserved) > 0
-		q.own.reserved, q.own.held, q.total.reserved, q.total.held = nil, nil, nil, nil
+		q.own, q.total = ledger{used: q.own.used, leaving: q.own.leaving}, ledger{used: q.total.used, leaving: q.total.leaving}
 	}
 	for _, h := range s.holds {
 		h.spanEnds()
@@ -277,12 +277,17 @@ func (s *State) sumHolds() {
 			}
 			l := sh.ledger()
 			l.reserved, l.held, sh.queue.unreported = l.reserved.Plus(h.request), l.held.Plus(held), true
+			if h.kind == starving {
+				l.starved = l.starved.Plus(h.request)
+			}
 		}
 	}
 	for g := range s.floored {
 		if unused := g.unusedFloor(); len(unused) > 0 {
 			s.floors = s.floors.Plus(unused)
-			g.queue.post(func(l *ledger) { l.reserved, l.held = l.reserved.Plus(unused), l.held.Plus(unused) })
+			g.queue.post(func(l *ledger) {
+				l.reserved, l.held, l.floors = l.reserved.Plus(unused), l.held.Plus(unused), l.floors.Plus(unused)
+			})
 		}
 	}
 }

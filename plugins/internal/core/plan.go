@@ -135,7 +135,7 @@ func (s *State) useSlots(g *Gang, spots []spot) {
 	default:
 		h.unchecked = true
 		if h.kind == starving || len(g.pending) <= len(spots) {
-			h.kind = repairing
+			s.holdFor(g, repairing)
 		}
 		for p := range h.awaited {
 			if p.state != leaving {

@@ -42,15 +42,17 @@ const maxOverreaches = 16
 func (s *State) preempt(t *Turn, placer Placer, budgets Budgets) bool {
 	g, b := t.gang, t.batch
 	r := rights{s, g, b, s.lacks(t)}
+	// Each surplus pod gets a slot beside those of the ones before it.
+	adding := g.need() == 0 && g.hold != nil && len(s.exits(g.hold).pods) > 0
 	units := r.candidates(budgets)
 	for range maxOverreaches {
-		if len(units) == 0 {
-			break
-		}
 		sc := s.newScenario(g, b)
-		if g.need() == 0 {
-			// Each surplus pod gets a slot beside those of the ones before it.
+		if adding {
+			// The victims so far may free more than the slots so far take.
 			sc.lifted = nil
+			sc.take(s.exits(g.hold))
+		} else if len(units) == 0 {
+			break
 		}
 		c, found := sc.cheapest(units, placer)
 		if !found {
@@ -59,7 +61,7 @@ func (s *State) preempt(t *Turn, placer Placer, budgets Budgets) bool {
 		c = sc.narrow(c, placer)
 		excess := r.overreach(c.units)
 		if excess == nil {
-			s.clear(g, b, c)
+			s.clear(g, b, c, adding)
 			return true
 		}
 		units = slices.DeleteFunc(units, func(u *unit) bool {
@@ -81,7 +83,7 @@ func (s *State) lacks(t *Turn) (lacks []corev1.ResourceName) {
 }
 
 // clear carries a preemption out.
-func (s *State) clear(g *Gang, b *batch, c clearing) {
+func (s *State) clear(g *Gang, b *batch, c clearing, adding bool) {
 	eviction := Eviction{Preemptor: g.subject()}
 	byGang := map[*Gang]int{}
 	for _, u := range c.units {
@@ -100,16 +102,15 @@ func (s *State) clear(g *Gang, b *batch, c clearing) {
 		}
 	}
 
-	adding := g.need() == 0
-	if h := g.hold; adding && h != nil {
-		s.dropSlots(h, func(slot *slot) bool { return slot.node == nil })
+	if adding {
+		s.dropSlots(g.hold, func(slot *slot) bool { return slot.node == nil })
 	}
 	s.reserveClearing(g, preempting, c, adding)
 	g.attempts.hopeless, g.attempts.judged = false, s.horizon
 	if len(g.hold.awaited) > 0 {
 		s.explain(g, g.awaiting())
 	}
-	if !adding && len(g.hold.awaited) > 0 {
+	if g.need() > 0 && len(g.hold.awaited) > 0 {
 		s.fail(g, b, g.awaiting())
 	}
 	if len(eviction.Victims) > 0 {

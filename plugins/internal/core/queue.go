@@ -45,7 +45,17 @@ type ledger struct {
 	used, leaving Amounts
 	// reserved is all that holds and floors keep. held is the part of it that the pods they await do not already take up.
 	reserved, held Amounts
+	// floors and starved are the parts of reserved that are for running gangs' floors, and for starved gangs.
+	floors, starved Amounts
 }
+
+// running is the usage that only an eviction would end.
+func (l *ledger) running(name corev1.ResourceName) int64 {
+	return l.used.Get(name) - l.leaving.Get(name) + l.floors.Get(name)
+}
+
+// committed leaves out what is only reserved for starved gangs.
+func (l *ledger) committed(name corev1.ResourceName) int64 { return l.standing(name) - l.starved.Get(name) }
 
 // standing is what the usage comes to once the leaving pods are gone and the reserved ones have come.
 func (l *ledger) standing(name corev1.ResourceName) int64 {

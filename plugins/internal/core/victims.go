@@ -49,14 +49,6 @@ func yieldsTo(h *hold, g *Gang, b *batch) bool {
 	return h.kind == starving && h.gang.queue == g.queue && !b.surplus && g.ahead(h.gang)
 }
 
-func staysWithin(sh share, g *Gang, b *batch, name corev1.ResourceName) bool {
-	standing := sh.ledger().standing(name) - g.unusedFloor().Get(name) + g.charge(b.request).Get(name)
-	if g.hold != nil && g.need() > 0 {
-		standing -= g.hold.request.Get(name)
-	}
-	return standing <= sh.guaranteed(name)
-}
-
 // rights is what one batch may clear out of its way.
 type rights struct {
 	*State
@@ -65,58 +57,41 @@ type rights struct {
 	lacks []corev1.ResourceName
 }
 
-// reclaims reports whether the gang may take from another queue, from whose shares that much is taken already.
-// Only the levels below their common ancestor count. One of the gang's must stay within its guarantee, and all of the
-// other's must be above theirs, so that nothing can be reclaimed back.
-func (r rights) reclaims(from *Queue, taken map[share]Amounts) bool {
-	if len(r.lacks) == 0 {
-		return false
-	}
-	each := func(test func(corev1.ResourceName) bool) bool {
-		return !slices.ContainsFunc(r.lacks, func(name corev1.ResourceName) bool { return !test(name) })
-	}
-	for _, sh := range from.shares() {
-		above := func(name corev1.ResourceName) bool {
-			return sh.ledger().standing(name)-taken[sh].Get(name) > sh.guaranteed(name)
-		}
-		if !sh.has(r.gang.queue) && !each(above) {
-			return false
-		}
-	}
-	return slices.ContainsFunc(r.gang.queue.shares(), func(sh share) bool {
-		return !sh.has(from) && each(func(name corev1.ResourceName) bool { return staysWithin(sh, r.gang, r.batch, name) })
-	})
-}
-
-// candidates returns all that may be cleared, the cheapest first.
-func (r rights) candidates(budgets Budgets) []*unit {
-	var free, own, borrowed []*unit
-	evicts := !r.batch.members[0].NeverPreempts
-	lenders := map[*Queue]bool{}
+// causes returns what says by which right a gang that is charged to a queue may be cleared. It is empty for none.
+func (r rights) causes(usage measure) func(*Queue, *Gang) Cause {
+	evicts, borrows := !r.batch.members[0].NeverPreempts, map[*Queue]bool{}
 	for _, q := range r.queues {
-		lenders[q] = evicts && q != r.gang.queue && r.reclaims(q, nil)
+		borrows[q] = evicts && q != r.gang.queue && r.reclaims(q, usage, nil)
 	}
-	causeFor := func(q *Queue, holder *Gang) Cause {
+	return func(q *Queue, holder *Gang) Cause {
 		switch {
 		case evicts && q == r.gang.queue && holder.priority < r.gang.priority:
 			return Priority
-		case lenders[q]:
+		case borrows[q]:
 			return Reclaim
 		default:
 			return ""
 		}
 	}
+}
+
+// candidates returns all that may be cleared, the cheapest first.
+func (r rights) candidates(budgets Budgets) []*unit {
+	var free, own, borrowed []*unit
+	// No pod is evicted because of what is only reserved for its queue. That yields instead.
+	causeFor, committed := r.causes((*ledger).running), r.causes((*ledger).committed)
+	yields := map[holdKind]func(*Queue, *Gang) Cause{repairing: committed, preempting: committed, starving: r.causes((*ledger).standing)}
 
 	for _, p := range r.exiting() {
 		free = append(free, &unit{pods: []*Pod{p}})
 	}
 	for _, h := range slices.Backward(r.holds) {
-		if cause := causeFor(h.gang.queue, h.gang); h.gang != r.gang && (cause != "" || yieldsTo(h, r.gang, r.batch)) {
+		if cause := yields[h.kind](h.gang.queue, h.gang); h.gang != r.gang && (cause != "" || yieldsTo(h, r.gang, r.batch)) {
 			pods := slices.DeleteFunc(r.exits(h).pods, (*Pod).live)
 			free = append(free, &unit{pods: pods, hold: h, gang: h.gang, cause: cause})
 		}
 	}
-	if evicts {
+	if !r.batch.members[0].NeverPreempts {
 		free = append(free, r.overruns(r.gang)...)
 	}
 	for _, g := range r.gangs {
@@ -193,67 +168,6 @@ func cheaperFirst(a, b *unit) int {
 		return c
 	}
 	return cmp.Or(b.pods[0].Started.Compare(a.pods[0].Started), olderFirst(b.pods[0], a.pods[0]))
-}
-
-// queue is where most of the unit is charged.
-func (u *unit) queue() *Queue {
-	if len(u.pods) == 0 || !u.pods[0].live() {
-		return u.gang.queue
-	}
-	return u.pods[0].queue
-}
-
-// standing is what the unit adds to its queue's standing, leaving out the pods that were counted before.
-func (u *unit) standing(counted sets.Set[*Pod]) (sum Amounts) {
-	for _, p := range u.pods {
-		if p.live() && !counted.Has(p) {
-			counted.Insert(p)
-			sum = sum.Plus(p.Request)
-		}
-	}
-	if u.hold != nil {
-		sum = sum.Plus(u.hold.request)
-	}
-	return sum
-}
-
-// byExcess takes from whichever queue borrows the most. The doubtful units would take their queue below its guarantee
-// if all before them went, and are there for when those are on the wrong nodes.
-func (r rights) byExcess(units []*unit) (owed, doubtful []*unit) {
-	excess, taken, counted := map[*unit]float64{}, map[*Queue]int64{}, sets.New[*Pod]()
-	for _, u := range units {
-		sh, name := share{u.queue(), true}, r.lacks[0]
-		if left := sh.ledger().standing(name) - taken[sh.queue] - sh.guaranteed(name); left > 0 {
-			excess[u], owed = float64(left)/max(float64(sh.queue.Weight), 1e-9), append(owed, u)
-		} else {
-			doubtful = append(doubtful, u)
-		}
-		taken[sh.queue] += u.standing(counted).Get(name)
-	}
-	slices.SortStableFunc(owed, func(a, b *unit) int { return cmp.Compare(excess[b], excess[a]) })
-	return owed, doubtful
-}
-
-// overreach returns a unit that there is no right to once the others are gone, if there is one.
-func (r rights) overreach(units []*unit) *unit {
-	reclaimed := slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return u.cause != Reclaim })
-	size := map[*unit]int64{}
-	for _, u := range reclaimed {
-		size[u] = u.standing(sets.New[*Pod]()).Get(r.lacks[0])
-	}
-	// Only the last victim may take its queue below the guarantee, so the largest goes last.
-	slices.SortStableFunc(reclaimed, func(a, b *unit) int { return cmp.Compare(size[a], size[b]) })
-	taken, counted := map[share]Amounts{}, sets.New[*Pod]()
-	for _, u := range reclaimed {
-		if u.queue() != r.gang.queue && !r.reclaims(u.queue(), taken) {
-			return u
-		}
-		standing := u.standing(counted)
-		for _, sh := range u.queue().shares() {
-			taken[sh] = taken[sh].Plus(standing)
-		}
-	}
-	return nil
 }
 
 // budgetsLast moves the units that would break a PodDisruptionBudget to the end.
