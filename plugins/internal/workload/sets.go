@@ -87,6 +87,9 @@ func (d *description) jobSet() {
 		d.spec.Keep += c.keep()
 		d.spec.Succeeded, d.spec.Runtime = d.spec.Succeeded || c.successes > 0, max(d.spec.Runtime, c.runtime)
 	}
+	if slices.ContainsFunc(jobs, func(j *batchv1.Job) bool { return !jobComplete(j) && seconds(j.Spec.ActiveDeadlineSeconds) == 0 }) {
+		d.spec.Runtime = 0
+	}
 	d.invalid(d.read(true, owners, sources(d.present())))
 	d.spec.Minimum, d.spec.Unattended = desired, true
 	if d.minimum.set() {

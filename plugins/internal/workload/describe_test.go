@@ -1,0 +1,162 @@
+package workload
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
+	"k8s.io/utils/ptr"
+
+	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/core"
+)
+
+const (
+	atLeast  = v1alpha1.MinMemberAnnotation + ": "
+	inQueue  = v1alpha1.QueueAnnotation + ": "
+	inGang   = v1alpha1.GangLabel + "=g"
+	inGroup  = "scheduling.x-k8s.io/pod-group=g"
+	inJobSet = jobSetName + "=s"
+	revision = "deployment.kubernetes.io/revision: "
+)
+
+// summary leaves out what has its usual value.
+func summary(key core.GangKey, spec core.GangSpec) string {
+	text := fmt.Sprintf("%s min=%d keep=%d", key.GangName(), spec.Minimum, spec.Keep)
+	if spec.Queue != v1alpha1.DefaultQueue {
+		text += " queue=" + spec.Queue
+	}
+	if spec.Runtime > 0 {
+		text += " runtime=" + spec.Runtime.String()
+	}
+	if spec.Revision != "" {
+		text += " revision=" + spec.Revision
+	}
+	if spec.Ahead {
+		text += " ahead"
+	}
+	return strings.TrimSpace(text + " " + spec.Problem.Message)
+}
+
+func timed(j *batchv1.Job) { j.Spec.ActiveDeadlineSeconds = ptr.To[int64](60) }
+
+func aNativeGroup(edit func(*schedulingv1beta1.PodGroupSpec)) objects {
+	group := &schedulingv1beta1.PodGroup{ObjectMeta: meta("g")}
+	group.Spec.SchedulingPolicy.Gang = &schedulingv1beta1.GangSchedulingPolicy{MinCount: 3}
+	edit(&group.Spec)
+	return objects{group, with(aPod("p", inGang), func(p *corev1.Pod) { p.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: ptr.To("g")} })}
+}
+
+func TestGangs(t *testing.T) {
+	leader := []string{lwsName + "=m", lwsGroupIndex + "=1", lwsSize + ": 3", "StatefulSet/m"}
+	for name, test := range map[string]struct {
+		objects
+		want string
+	}{
+		"a bare pod":                {objects{aPod("p")}, "pod-p min=1 keep=0"},
+		"an unknown kind of owner":  {objects{aPod("p", "Rollout/r")}, "pod-p min=1 keep=0"},
+		"the namespace's queue":     {objects{aNamespace(inQueue + "q"), aPod("p")}, "pod-p min=1 keep=0 queue=q"},
+		"its own queue comes first": {objects{aNamespace(inQueue + "q"), aPod("p", inQueue+"r")}, "pod-p min=1 keep=0 queue=r"},
+		"the owner before the pod":  {objects{aReplicaSet("r", 5, atLeast+"50%"), aPod("p", "ReplicaSet/r", atLeast+"1", inQueue+"q")}, "replicaset-r min=3 keep=5 queue=q"},
+		"Volcano's aliases":         {objects{aJob("j", 4, 4, volcanoMinMember+": 2", volcanoQueue+": q"), aPod("p", "Job/j")}, "job-j min=2 keep=4 queue=q"},
+		"Muster's key before them":  {objects{aJob("j", 4, 4, volcanoMinMember+": 2", atLeast+"3"), aPod("p", "Job/j")}, "job-j min=3 keep=4"},
+		"an ordered StatefulSet":    {objects{aStatefulSet("s", 3, atLeast+"all"), aPod("p", "StatefulSet/s")}, "statefulset-s min=3 keep=3 ahead"},
+		"a rollout follows the newest revision": {objects{
+			aDeployment("d", 4), aReplicaSet("old", 3, "Deployment/d", revision+"9"), aReplicaSet("new", 2, "Deployment/d", revision+"10"),
+			aPod("a", "ReplicaSet/new", atLeast+"2"), aPod("b", "ReplicaSet/old", atLeast+"typo"),
+		}, "deployment-d min=2 keep=4 revision=new ahead"},
+		"a DaemonSet": {objects{
+			&appsv1.DaemonSet{ObjectMeta: meta("d", atLeast+"all"), Status: appsv1.DaemonSetStatus{ObservedGeneration: 1, DesiredNumberScheduled: 6}},
+			aPod("p", "DaemonSet/d"),
+		}, "daemonset-d min=6 keep=6"},
+
+		"a Job's tail, from its status": {objects{
+			with(aJob("j", 4, 5, atLeast+"4"), func(j *batchv1.Job) { j.Status.Succeeded = 4 }), aPod("p", "Job/j"),
+		}, "job-j min=1 keep=1"},
+		"a Job's tail, ahead of its status": {objects{aJob("j", 3, 3, atLeast+"3"), aSuccess("a", "Job/j"), aPod("p", "Job/j")}, "job-j min=2 keep=2"},
+		"indexes that have failed for good": {objects{
+			with(aJob("j", 4, 4, atLeast+"4"), func(j *batchv1.Job) { j.Status.FailedIndexes = ptr.To("0-1") }), aPod("p", "Job/j"),
+		}, "job-j min=2 keep=2"},
+		"a work queue after a success": {objects{
+			with(aJob("j", 3, 0, atLeast+"3"), func(j *batchv1.Job) { j.Spec.Completions, j.Status.Succeeded = nil, 1 }), aPod("p", "Job/j"),
+		}, "job-j min=2 keep=0"},
+		"a suspended Job":     {objects{with(aJob("j", 2, 2), func(j *batchv1.Job) { j.Spec.Suspend = ptr.To(true) }), aPod("p", "Job/j")}, "job-j min=1 keep=0"},
+		"a Job's deadline":    {objects{with(aJob("j", 1, 1), timed), aPod("p", "Job/j")}, "job-j min=1 keep=1 runtime=1m0s"},
+		"the stated run time": {objects{with(aJob("j", 1, 1, v1alpha1.ExpectedRuntimeAnnotation+": 9s"), timed), aPod("p", "Job/j")}, "job-j min=1 keep=1 runtime=9s"},
+
+		"a label across Jobs": {objects{
+			aJob("j", 1, 1), aJob("k", 2, 2), aPod("a", inGang, "Job/j", atLeast+"3"), aPod("b", inGang, "Job/k", atLeast+" 3"),
+		}, "gang-g min=3 keep=3"},
+		"a PodGroup before a label": {objects{aPodGroup("g", 4, inQueue+"q"), aPod("p", inGroup, inGang, atLeast+"2")}, "podgroup-g min=4 keep=0 queue=q"},
+		"a native PodGroup":         {aNativeGroup(func(*schedulingv1beta1.PodGroupSpec) {}), "podgroup-g min=3 keep=0"},
+		"a retry":                   {objects{aPodGroup("g", 2), aSuccess("a", inGroup), with(aPod("p", inGroup), later)}, "podgroup-g min=1 keep=0"},
+		"a fresh run": {objects{
+			aPodGroup("g", 2), aSuccess("a", inGroup), aSuccess("b", inGroup), with(aPod("p", inGroup), later),
+		}, "podgroup-g min=2 keep=0"},
+
+		"a leader whose workers are due": {objects{aStatefulSet("m", 2), aPod("m-1", leader...)}, "leaderworkerset-m-1 min=3 keep=3"},
+		"a leader that starts first":     {objects{aStatefulSet("m", 2), aPod("m-1", append(leader, lwsExclusive+": rack")...)}, "leaderworkerset-m-1 min=3 keep=3 ahead"},
+		"a group that is scaled away":    {objects{aStatefulSet("m", 1), aPod("m-1", leader...)}, "leaderworkerset-m-1 min=3 keep=0"},
+		"a JobSet's newest attempt": {objects{
+			aJob("old", 9, 9, inJobSet), aJob("j", 1, 1, inJobSet, jobSetAttempt+"=1"), aJob("k", 2, 2, inJobSet, jobSetAttempt+"=1"), aPod("p", inJobSet, "Job/j"),
+		}, "jobset-s min=3 keep=3"},
+		"a JobSet with deadlines": {objects{
+			with(aJob("j", 1, 1, inJobSet), timed), with(aJob("k", 1, 1, inJobSet), timed), aPod("p", inJobSet, "Job/j"),
+		}, "jobset-s min=2 keep=2 runtime=1m0s"},
+		"a JobSet with one open end": {objects{
+			with(aJob("j", 1, 1, inJobSet), timed), aJob("k", 1, 1, inJobSet), aPod("p", inJobSet, "Job/j"),
+		}, "jobset-s min=2 keep=2"},
+	} {
+		if key, spec, err := test.describe(); err != nil || summary(key, spec) != test.want {
+			t.Errorf("%s: got %q (%v), want %q", name, summary(key, spec), err, test.want)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	sharing := func(p *corev1.Pod) {
+		p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: ptr.To("one")}}
+	}
+	for reason, tests := range map[v1alpha1.Reason]map[string]objects{
+		v1alpha1.InvalidSpec: {
+			`Job "j" has muster.dev/min-member: "many"`:      {aJob("j", 2, 2, atLeast+"many"), aPod("p", "Job/j", atLeast+"2")},
+			`Namespace "ns" has muster.dev/queue: "Team A"`:  {aNamespace(inQueue + "Team A"), aPod("p")},
+			`muster.dev/expected-runtime: "90"`:              {aPod("p", v1alpha1.ExpectedRuntimeAnnotation+": 90")},
+			`muster.dev/topology-required: "rack=a"`:         {aPod("p", v1alpha1.TopologyRequiredAnnotation+": rack=a")},
+			`"2", but is in no gang`:                         {aPod("p", atLeast+"2")},
+			`"2", but Pod "b" has muster.dev/min-member: "3`: {aPod("a", inGang, atLeast+"2"), aPod("b", inGang, atLeast+"3")},
+			"but no annotation muster.dev/min-member":        {aPod("p", inGang)},
+			"give a number":                         {aPod("p", inGang, atLeast+"all")},
+			`scheduling.k8s.io/group-name: "v"`:     {aPod("p", "scheduling.k8s.io/group-name: v")},
+			`pod-group.scheduling.sigs.k8s.io: "v"`: {aPod("p", "pod-group.scheduling.sigs.k8s.io=v")},
+			"spec.minMember: -1":                    {aPodGroup("g", -1), aPod("p", inGroup)},
+			"but the largest is 100000":             {aPodGroup("g", core.MaxMinimum+1), aPod("p", inGroup)},
+			lwsSize + `: "all"`:                     {aPod("m-0", lwsName+"=m", lwsGroupIndex+"=0", lwsSize+": all")},
+			`share the ResourceClaim "one"`:         {with(aPod("a", inGang, atLeast+"2"), sharing), with(aPod("b", inGang), sharing)},
+			`spec.schedulerName: "y"`: {
+				with(aPod("a", inGang, atLeast+"2"), func(p *corev1.Pod) { p.Spec.SchedulerName = "x" }),
+				with(aPod("b", inGang), func(p *corev1.Pod) { p.Spec.SchedulerName = "y" }),
+			},
+			"spec.parentCompositePodGroupName": aNativeGroup(func(s *schedulingv1beta1.PodGroupSpec) { s.ParentCompositePodGroupName = ptr.To("c") }),
+			"spec.resourceClaims": aNativeGroup(func(s *schedulingv1beta1.PodGroupSpec) {
+				s.ResourceClaims = make([]schedulingv1beta1.PodGroupResourceClaim, 1)
+			}),
+			`spec.priorityClassName to "high"`: aNativeGroup(func(s *schedulingv1beta1.PodGroupSpec) { s.PriorityClassName = "high" }),
+		},
+		v1alpha1.WaitingForMembers: {
+			`job "j", is not known yet`: {aPod("p", "Job/j")},
+			`job "k", is not known yet`: {with(aJob("k", 1, 1), func(j *batchv1.Job) { j.UID = "recreated" }), aPod("p", "Job/k")},
+			`PodGroup "g"`:              {aPod("p", inGroup)},
+		},
+	} {
+		for want, test := range tests {
+			if _, spec, err := test.describe(); err != nil || spec.Problem.Reason != reason || !strings.Contains(spec.Problem.Message, want) {
+				t.Errorf("got %+v (%v), want %s with %q", spec.Problem, err, reason, want)
+			}
+		}
+	}
+}

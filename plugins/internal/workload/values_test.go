@@ -1,0 +1,139 @@
+package workload
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"muster.dev/muster/plugins/internal/core"
+)
+
+// minimums gives each text's minimum of seven desired pods, or zero if it is refused.
+var minimums = map[string]int{
+	"4": 4, " 4\r\n": 4, "\u00a04": 4, "010": 10, "100000": 100000,
+	"all": 7, " ALL ": 7, "100%": 7, "50%": 4, "1%": 1,
+	"": 0, "0": 0, "0%": 0, "-1": 0, "+4": 0, "4.0": 0, "1,000": 0, "1e3": 0, "0x4": 0, "four": 0, `"4"`: 0, "４": 0, "\ufeff4": 0,
+	"%": 0, "50 %": 0, "12.5%": 0, "101%": 0, "100001": 0, "99999999999999999999": 0, "99999999999999999999%": 0,
+}
+
+func TestMinimums(t *testing.T) {
+	for text, want := range minimums {
+		got, err := parseMinimum(text)
+		if (err != nil) != (want == 0) || err == nil && got.of(7) != want {
+			t.Errorf("%q gives %d of 7 (%v), want %d", text, got.of(7), err, want)
+		}
+	}
+}
+
+func FuzzMinimum(f *testing.F) {
+	for text := range minimums {
+		f.Add(text, uint16(7))
+	}
+	f.Fuzz(func(t *testing.T, text string, desired uint16) {
+		got, err := parseMinimum(text)
+		if err != nil {
+			return
+		}
+		canonical, n := strconv.Itoa(got.pods), got.of(int(desired))
+		if got.percent > 0 {
+			canonical = fmt.Sprintf("%d%%", got.percent)
+			if asked := int(desired) * got.percent; desired > 0 && (n*100 < asked || (n-1)*100 >= asked) {
+				t.Errorf("%q of %d is %d, which is not rounded up", text, desired, n)
+			}
+		}
+		if n < 1 || n > core.MaxMinimum {
+			t.Errorf("%q of %d is %d", text, desired, n)
+		}
+		for _, same := range []string{canonical, "\t" + strings.ToUpper(text) + " "} {
+			if again, err := parseMinimum(same); again != got {
+				t.Errorf("%q is %+v, but %q is %+v (%v)", text, got, same, again, err)
+			}
+		}
+	})
+}
+
+// runtimes has zero for a text that is refused.
+var runtimes = map[string]time.Duration{
+	"90m": 90 * time.Minute, " 1H30M\n": 90 * time.Minute, "1.5h": 90 * time.Minute, "45s": 45 * time.Second, "87600h": maxRuntime,
+	"": 0, "90": 0, "0s": 0, "-5m": 0, "1,5h": 0, "90 min": 0, "01:30:00": 0, "2d": 0, "PT90M": 0, "87601h": 0, "9999999999h": 0,
+}
+
+func TestRuntimes(t *testing.T) {
+	for text, want := range runtimes {
+		if got, err := parseRuntime(text); got != want || (err != nil) != (want == 0) {
+			t.Errorf("%q gives %s (%v), want %s", text, got, err, want)
+		}
+	}
+}
+
+func FuzzRuntime(f *testing.F) {
+	for text := range runtimes {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := parseRuntime(text)
+		if err != nil {
+			return
+		}
+		if again, _ := parseRuntime(got.String()); again != got || got <= 0 || got > maxRuntime {
+			t.Errorf("%q gives %s, which gives %s", text, got, again)
+		}
+	})
+}
+
+var names = []struct{ text, queue, labelKey string }{
+	{"research", "research", "research"},
+	{" team.a-1\r\n", "team.a-1", "team.a-1"},
+	{"Research", "", "Research"},
+	{"team_a", "", "team_a"},
+	{"topology.kubernetes.io/zone", "", "topology.kubernetes.io/zone"},
+	{"", "", ""},
+	{"rack=a", "", ""},
+	{"zone,rack", "", ""},
+	{strings.Repeat("a", 254), "", ""},
+}
+
+func TestNames(t *testing.T) {
+	for _, want := range names {
+		if got, err := parseQueue(want.text); got != want.queue || (err != nil) != (got == "") {
+			t.Errorf("%q is the queue %q (%v), want %q", want.text, got, err, want.queue)
+		}
+		if got, err := parseLabelKey(want.text); got != want.labelKey || (err != nil) != (got == "") {
+			t.Errorf("%q is the label key %q (%v), want %q", want.text, got, err, want.labelKey)
+		}
+	}
+}
+
+func FuzzNames(f *testing.F) {
+	for _, name := range names {
+		f.Add(name.text)
+	}
+	f.Add(strings.Repeat("é", maxQuoted) + "\xff\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if queue, err := parseQueue(text); err == nil && (queue == "" || strings.ContainsAny(queue, "/% \n") || !strings.Contains(text, queue)) {
+			t.Errorf("%q is the queue %q", text, queue)
+		}
+		if key, err := parseLabelKey(text); err == nil {
+			if _, err := labels.ValidatedSelectorFromSet(labels.Set{key: "a"}); err != nil {
+				t.Errorf("%q is accepted, but no node can have that label: %v", text, err)
+			}
+		}
+		// An escape takes up to four characters for each byte.
+		if shown := quoted(text); !utf8.ValidString(shown) || strings.ContainsAny(shown, "\r\n") || len(shown) > 4*maxQuoted+len(`""...`) {
+			t.Errorf("%q is quoted as %s", text, shown)
+		}
+	})
+}
+
+func TestCountingIndexes(t *testing.T) {
+	for list, want := range map[string]int{"": 0, "3": 1, "1,3-5": 4, "5-3": 0, "x,2": 1} {
+		if got := countIndexes(list); got != want {
+			t.Errorf("%q has %d indexes, want %d", list, got, want)
+		}
+	}
+}
