@@ -1,0 +1,157 @@
+package e2e
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"muster.dev/muster/test/harness"
+)
+
+// sandboxRun is muster-sandbox in a terminal.
+type sandboxRun struct {
+	t      *testing.T
+	cmd    *exec.Cmd
+	lines  *bufio.Scanner
+	output strings.Builder
+}
+
+func sandboxCommand(t *testing.T, args ...string) *exec.Cmd {
+	t.Helper()
+	program, err := harness.Binary("muster-sandbox")
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir = filepath.Join("..", "..")
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = patience
+	return cmd
+}
+
+func startSandbox(t *testing.T, args ...string) *sandboxRun {
+	t.Helper()
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &sandboxRun{t: t, cmd: sandboxCommand(t, args...), lines: bufio.NewScanner(reader)}
+	s.cmd.Stdout, s.cmd.Stderr = writer, writer
+	if err := errors.Join(s.cmd.Start(), writer.Close(), reader.SetReadDeadline(time.Now().Add(4*patience))); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = s.cmd.Wait() // For a test that has failed before its Ctrl-C.
+		reader.Close()
+	})
+	return s
+}
+
+// readUntil returns all output up to a line with the phrase.
+func (s *sandboxRun) readUntil(phrase string) string {
+	s.t.Helper()
+	for s.lines.Scan() {
+		fmt.Fprintln(&s.output, s.lines.Text())
+		if strings.Contains(s.lines.Text(), phrase) {
+			return s.output.String()
+		}
+	}
+	s.t.Fatalf("the sandbox did not print %q (%v):\n%s", phrase, s.lines.Err(), &s.output)
+	return ""
+}
+
+// children returns the directories of its child processes under /proc.
+func (s *sandboxRun) children() (dirs []string) {
+	s.t.Helper()
+	all, err := filepath.Glob("/proc/[0-9]*")
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	for _, dir := range all {
+		status, err := os.ReadFile(filepath.Join(dir, "status"))
+		if err == nil && strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", s.cmd.Process.Pid)) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// interrupt is Ctrl-C, after which the paths have to be gone.
+func (s *sandboxRun) interrupt(paths ...string) {
+	s.t.Helper()
+	if err := errors.Join(s.cmd.Process.Signal(syscall.SIGINT), s.cmd.Wait()); err != nil {
+		s.t.Errorf("after Ctrl-C: %v", err)
+	}
+	for _, path := range paths {
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			s.t.Errorf("%s is left after Ctrl-C", path)
+		}
+	}
+}
+
+func TestSandboxShowsTheDemoAndLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	s := startSandbox(t, "--apply", "manifests/examples/demo.yaml", "--apply", "manifests/examples/demo-waiting.yaml")
+	output := s.readUntil("Ctrl-C stops it")
+	for _, line := range []string{
+		`deployment-chat .*Running`,
+		`deployment-llm .*WaitingForNodes`,
+		`kubectl muster why deployment/llm`,
+		`24 nvidia.com/gpu`,
+	} {
+		if !regexp.MustCompile(line).MatchString(output) {
+			t.Errorf("no line matches %q:\n%s", line, output)
+		}
+	}
+	kubeconfig := regexp.MustCompile(`export KUBECONFIG=(\S+)`).FindStringSubmatch(output)
+	if kubeconfig == nil {
+		t.Fatalf("no kubeconfig is named:\n%s", output)
+	}
+	if _, err := os.Stat(kubeconfig[1]); err != nil {
+		t.Error(err)
+	}
+	children := s.children()
+	if len(children) != 4 {
+		t.Errorf("the sandbox has the processes %v, want etcd, the API server, the controllers and the scheduler", children)
+	}
+	s.interrupt(append(children, filepath.Dir(kubeconfig[1]))...)
+}
+
+func TestSandboxCanBeInterruptedWhileItStarts(t *testing.T) {
+	t.Parallel()
+	s := startSandbox(t)
+	s.readUntil("Starting etcd")
+	var children []string
+	for deadline := time.Now().Add(patience); len(children) < 2; children = s.children() {
+		if time.Now().After(deadline) {
+			t.Fatalf("the sandbox has started only %v", children)
+		}
+		time.Sleep(pollInterval)
+	}
+	s.interrupt(children...)
+}
+
+func TestSandboxRefusesBadArguments(t *testing.T) {
+	t.Parallel()
+	for args, phrase := range map[string]string{
+		"--nodes -1":           "--nodes is -1",
+		"--gpus -1":            "--gpus is -1",
+		"--rack-size 0":        "--rack-size is 0",
+		"--apply missing.yaml": "missing.yaml",
+		"demo.yaml":            "manifests go after --apply",
+	} {
+		output, err := sandboxCommand(t, strings.Fields(args)...).CombinedOutput()
+		if err == nil || !strings.Contains(string(output), phrase) {
+			t.Errorf("%s: got %q (%v), want a failure that mentions %q", args, output, err, phrase)
+		}
+	}
+}
