@@ -51,12 +51,14 @@ func betweenBinds(strike crash) func(*scene) {
 func betweenEvictions(strike crash) func(*scene) {
 	return func(s *scene) {
 		p := s.preemptionWithBystander()
-		// The victims that are left may or may not have been marked.
-		evicted, verbs := 1+s.rand.IntN(s.size-1), pick(s.rand, []verb{evict}, []verb{mark, evict})
-		g := s.proxy.holdAfter(evicted, p.victim, verbs...)
+		// All of a gang's victims are marked before the first is deleted, so the leader can die in either phase.
+		passed, phase := 1+s.rand.IntN(s.size-1), pick(s.rand, mark, evict)
+		g := s.proxy.holdAfter(passed, p.victim, phase)
 		defer g.open()
 		s.submit(p.preemptor)
-		s.has(p.victim, evicted, "terminating", isTerminating)
+		if phase == evict {
+			s.has(p.victim, passed, "terminating", isTerminating)
+		}
 		s.awaitHeld(g)
 		strike(s)
 		g.open()

@@ -41,6 +41,9 @@ type attempts struct {
 	// unreservable is the horizon in which no room could be reserved for it.
 	unreservable uint64
 
+	// reclaimed is the era in which another queue last took the gang's room.
+	reclaimed uint64
+
 	// setbacks counts the plans that have failed since the last that did not, and notBefore ends the back-off.
 	setbacks  int
 	notBefore time.Time
@@ -176,7 +179,7 @@ type signature struct {
 }
 
 func (s *State) signature(g *Gang, b *batch) (_ signature, ok bool) {
-	if !b.uniform || g.live() > 0 || g.hold != nil || len(g.spec.Floor) > 0 {
+	if !b.uniform || g.live() > 0 || g.hold != nil || len(g.spec.Floor) > 0 || g.attempts.reclaimed == s.era {
 		return signature{}, false
 	}
 	p := b.members[0]

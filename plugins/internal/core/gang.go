@@ -98,7 +98,7 @@ type Gang struct {
 	hold *hold
 	// starting is the plan for its minimum, until that is open or all its members have turned back.
 	starting *Plan
-	// started means that its minimum has been bound, and running that it is now.
+	// started means that a member has been bound, and running that the minimum is now.
 	started, running bool
 	// waitingSince is set from when the gang is first seen waiting until its minimum is bound.
 	waitingSince time.Time

@@ -66,6 +66,7 @@ func (s *State) RemoveNode(name string) {
 func (s *State) nodeChanged(n *Node, capacity Amounts) {
 	s.cluster = cluster{capacity: s.cluster.capacity.minus(n.capacity).Plus(capacity), used: s.cluster.used}
 	n.capacity = capacity
+	s.era++
 	s.widenHorizon()
 	s.intruded(n)
 	for _, p := range slices.Clone(n.pods) {

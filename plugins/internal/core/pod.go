@@ -115,8 +115,10 @@ func (s *State) SetPod(spec PodSpec) {
 	if p.gang != nil && p.state != placed && !maps.Equal(p.Object.Annotations, spec.Object.Annotations) {
 		s.Redescribe(p.Gang)
 	}
-	if p.node != nil && !maps.Equal(p.Object.Labels, spec.Object.Labels) {
-		s.WakeSoon()
+	// Only the Placer reads these.
+	if !maps.Equal(p.Object.Labels, spec.Object.Labels) ||
+		len(p.Object.Status.ResourceClaimStatuses) != len(spec.Object.Status.ResourceClaimStatuses) {
+		s.Reconsider()
 	}
 	if p.state != placed && sameForDecisions(&p.PodSpec, &spec) {
 		p.PodSpec = spec
@@ -155,6 +157,10 @@ func (s *State) updatePod(p *Pod, spec PodSpec) {
 	p.PodSpec = spec
 	s.attachAsStored(p)
 
+	if p.awaitedBy != nil {
+		// That gang's alarm depends on the pod's deadline.
+		s.holdChanged(p.awaitedBy)
+	}
 	if before.gang != p.gang {
 		s.Redescribe(before.Gang)
 		s.Redescribe(p.Gang)
@@ -192,6 +198,9 @@ func (s *State) RemovePod(uid types.UID) {
 		s.lose(p)
 	}
 	if node := p.node; node != nil {
+		if !p.victim() {
+			s.era++
+		}
 		if p.Finite {
 			s.Wake()
 		} else {

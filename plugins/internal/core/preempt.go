@@ -59,6 +59,10 @@ func (s *State) preempt(t *Turn, placer Placer, budgets Budgets) bool {
 			break
 		}
 		c = sc.narrow(c, placer)
+		if r.borrowsAgain(c.units) {
+			units = slices.DeleteFunc(units, func(u *unit) bool { return u.cause == Priority })
+			continue
+		}
 		excess := r.overreach(c.units)
 		if excess == nil {
 			s.clear(g, b, c, adding)
@@ -87,6 +91,9 @@ func (s *State) clear(g *Gang, b *batch, c clearing, adding bool) {
 	eviction := Eviction{Preemptor: g.subject()}
 	byGang := map[*Gang]int{}
 	for _, u := range c.units {
+		if u.cause == Reclaim {
+			u.gang.attempts.reclaimed = s.era
+		}
 		if u.hold != nil && u.gang.hold == u.hold {
 			s.release(u.hold)
 		}

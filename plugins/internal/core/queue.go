@@ -55,7 +55,9 @@ func (l *ledger) running(name corev1.ResourceName) int64 {
 }
 
 // committed leaves out what is only reserved for starved gangs.
-func (l *ledger) committed(name corev1.ResourceName) int64 { return l.standing(name) - l.starved.Get(name) }
+func (l *ledger) committed(name corev1.ResourceName) int64 {
+	return l.standing(name) - l.starved.Get(name)
+}
 
 // standing is what the usage comes to once the leaving pods are gone and the reserved ones have come.
 func (l *ledger) standing(name corev1.ResourceName) int64 {
@@ -115,6 +117,7 @@ func (s *State) RemoveQueue(name string) {
 
 func (s *State) queueChanged() {
 	s.treeStale = true
+	s.era++
 	s.widenHorizon()
 }
 

@@ -88,6 +88,24 @@ func (r rights) byExcess(units []*unit) (owed, doubtful []*unit) {
 	return owed, doubtful
 }
 
+// borrowsAgain reports whether a gang whose room was just reclaimed would use its priority to borrow more once again.
+// Two queues could otherwise evict for ever: each one's small gang reclaims, and its large one then preempts the small.
+func (r rights) borrowsAgain(units []*unit) bool {
+	if r.gang.attempts.reclaimed != r.era || !slices.ContainsFunc(units, func(u *unit) bool { return u.cause == Priority }) {
+		return false
+	}
+	growth, counted := r.gang.charge(r.batch.request), sets.New[*Pod]()
+	for _, u := range units {
+		if u.cause == Priority && (u.evicts() || u.hold.kind != starving) {
+			growth = growth.beyond(u.returns(counted))
+		}
+	}
+	sh := share{r.gang.queue, true}
+	return slices.ContainsFunc(r.lacks, func(name corev1.ResourceName) bool {
+		return growth.Get(name) > 0 && sh.ledger().committed(name)+growth.Get(name) > sh.guaranteed(name)
+	})
+}
+
 // overreach returns a unit that there is no right to once the others are gone, if there is one.
 func (r rights) overreach(units []*unit) *unit {
 	var victims, starved, holds []*unit

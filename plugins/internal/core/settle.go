@@ -147,8 +147,8 @@ func (s *State) settlePhase(g *Gang) {
 	if g.spec.Desired == 0 && g.live() == 0 {
 		g.started = false
 	}
+	g.started = g.started || g.bound > 0
 	g.running = g.bound >= g.minimum()
-	g.started = g.started || g.running
 	switch {
 	case g.running && g.attempts.announce:
 		s.effects.Started = append(s.effects.Started, Start{g.subject(), g.minimum(), max(0, s.now.Sub(g.waitingSince))})

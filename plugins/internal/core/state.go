@@ -51,6 +51,8 @@ type State struct {
 	epoch uint64
 	// horizon grows whenever a gang might fit that would not have, even once all finite pods had ended.
 	horizon uint64
+	// era grows when room changes by other means than Muster's evictions.
+	era uint64
 	// failures is what the trials of this epoch say about identical gangs.
 	failures map[signature]explanation
 	// watchful means that some gang may be helped by another's start, which otherwise begins no epoch.
@@ -74,6 +76,7 @@ func New(describe Describer) *State {
 		failures:  map[signature]explanation{},
 		epoch:     1,
 		horizon:   1,
+		era:       1,
 	}
 	s.queue(v1alpha1.DefaultQueue)
 	return s

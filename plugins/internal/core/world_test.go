@@ -199,8 +199,11 @@ const maxTurns = 3000
 func (w *world) decide() {
 	w.t.Helper()
 	placer := newArithmetic(w.state)
-	for range maxTurns {
+	for i := range maxTurns {
 		turn := w.state.Next()
+		if turn != nil && i > maxTurns-12 {
+			w.t.Logf(" turn of %s, with the holds %s", turn.gang.key.Name, w.holds())
+		}
 		w.applyEffects()
 		if turn == nil {
 			return
@@ -276,6 +279,13 @@ func (w *world) rest() {
 		}
 	}
 	w.t.Fatalf("the world does not come to rest:\n%s", w)
+}
+
+func (w *world) holds() (text string) {
+	for _, h := range w.state.holds {
+		text += fmt.Sprintf("%s(kind %d, %d of %d slots housed, %d awaited) ", h.gang.key.Name, h.kind, h.housed(), len(h.slots), len(h.awaited))
+	}
+	return text
 }
 
 func (w *world) String() (text string) {
