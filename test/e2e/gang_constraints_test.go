@@ -51,6 +51,12 @@ func awayFromApp(app, topologyKey string) withPod {
 	}
 }
 
+func hostPort(port int32) withPod {
+	return func(p *corev1.PodSpec) {
+		p.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: port, HostPort: port}}
+	}
+}
+
 func TestGangRespectsTaints(t *testing.T) {
 	c := cluster(t, node("open", gpus(8)), node("kept", gpus(8), tainted("dedicated")))
 	plain := c.Deploy("plain", gangOf(2), gpus(8))
@@ -116,9 +122,7 @@ func TestGangMembersKeepApart(t *testing.T) {
 		phrase string
 	}{
 		"anti-affinity": {awayFromApp("apart", corev1.LabelHostname), "anti-affinity"},
-		"host port": {func(p *corev1.PodSpec) {
-			p.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 29500, HostPort: 29500}}
-		}, "free ports"},
+		"host port":     {hostPort(29500), "free ports"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := cluster(t, nodes(2, gpus(8)))

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/apis/v1alpha1"
 )
@@ -191,19 +192,7 @@ func TestGangUsageSurvivesACrash(t *testing.T) {
 }
 
 func TestGangMinimumComesFromEveryKindOfOwner(t *testing.T) {
-	c := cluster(t, noScheduler(), nodes(1, gpus(1)), manifest(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  name: podgroups.scheduling.x-k8s.io
-  annotations: {api-approved.kubernetes.io: "unapproved, for tests"}
-spec:
-  group: scheduling.x-k8s.io
-  scope: Namespaced
-  names: {kind: PodGroup, plural: podgroups}
-  versions:
-    - {name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
----
+	c := cluster(t, noScheduler(), nodes(1, gpus(1)), operatorCRD(), manifest(`
 apiVersion: scheduling.x-k8s.io/v1alpha1
 kind: PodGroup
 metadata: {name: group}
@@ -303,4 +292,46 @@ func TestGangProfileRunsBesideTheDefaultScheduler(t *testing.T) {
 	c.HasEvent(late, "FailedScheduling", "Insufficient nvidia.com/gpu")
 	c.Delete(llm)
 	c.Runs(late, 1)
+}
+
+func TestGangIsChargedForAResize(t *testing.T) {
+	c := cluster(t, nodes(1), queue("q", limit(cpus("4"))))
+	pod := c.Runs(c.Pod("elastic", cpus("4"), in("q")), 1)[0]
+	pods := c.Client.CoreV1().Pods(pod.Namespace)
+	next := c.Deploy("next", gangOf(2), cpus("1"), in("q"))
+	c.Waits(next, WaitingForQuota)
+
+	// The simulated kubelet does not resize, so the test reports what the container has.
+	actuate := func(quantity string) {
+		t.Helper()
+		current, err := pods.Get(c.ctx, pod.Name, metav1.GetOptions{})
+		c.Must(err)
+		current.Status.ContainerStatuses[0].Resources = &corev1.ResourceRequirements{Requests: resourceList(cpus(quantity))}
+		_, err = pods.UpdateStatus(c.ctx, current, metav1.UpdateOptions{})
+		c.Must(err)
+	}
+	actuate("4")
+	smaller := `{"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "1500m"}, "limits": {"cpu": "1500m"}}}]}}`
+	_, err := pods.Patch(c.ctx, pod.Name, types.StrategicMergePatchType, []byte(smaller), metav1.PatchOptions{}, "resize")
+	c.Must(err)
+	c.NothingHappens()
+	c.NeverBound(next)
+
+	actuate("1500m")
+	c.Runs(next, 2)
+	c.Uses("q", cpus("3500m"))
+}
+
+func TestGangWaitsForTheQuotaOfATerminatingPod(t *testing.T) {
+	c := cluster(t, nodes(1, gpus(8)), queue("q", limit(gpus(2))))
+	leaving := c.Pod("leaving", gpus(1), in("q"), neverExits())
+	pods := c.Runs(leaving, 1)
+	next := c.Deploy("next", gangOf(2), gpus(1), in("q"))
+	c.Waits(next, WaitingForQuota)
+
+	c.Delete(leaving)
+	c.NothingHappens()
+	c.Uses("q", gpus(1))
+	c.LetExit(pods...)
+	c.Runs(next, 2)
 }

@@ -263,3 +263,74 @@ func TestPreemptionLeavesOtherSchedulersPodsAlone(t *testing.T) {
 	c.Evicted(0)
 	c.Runs(foreign, 1)
 }
+
+func TestPreemptionReclaimsAParentsQuotaOnlyFromWhoBorrows(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(8)), queue("org", limit(gpus(6))), queue("owner", parent("org"), guaranteed(gpus(2))),
+		queue("modest", parent("org"), guaranteed(gpus(2))), queue("team", parent("org"), guaranteed(gpus(2))), queue("borrower", parent("team")))
+	modest := c.Deploy("modest", replicas(2), gpus(1), in("modest"))
+	borrower := c.Deploy("borrower", replicas(4), gpus(1), in("borrower"), priority(100))
+	outsider := c.Deploy("outsider", replicas(2), gpus(1))
+	c.Runs(modest, 2)
+	c.Runs(borrower, 4)
+	c.Runs(outsider, 2)
+
+	c.Runs(c.StatefulSet("owner", gangOf(2), gpus(1), in("owner")), 2)
+	c.RestWaits(borrower, WaitingForQuota, `queue "org"`)
+	c.NothingHappens()
+	c.Evicted(2, borrower)
+	c.Evicted(0, modest, outsider)
+}
+
+func TestPreemptionReclaimsAWholeGangThatBorrowsOnlyInPart(t *testing.T) {
+	c := cluster(t, nodes(4, gpus(1)), queue("a", guaranteed(gpus(2))), queue("b", guaranteed(gpus(2))))
+	borrower := c.Deploy("borrower", gangOf(3), gpus(1), in("b"))
+	c.Runs(borrower, 3)
+
+	c.Runs(c.Deploy("owner", gangOf(2), gpus(1), in("a")), 2)
+	c.Has(borrower, 3, isPending)
+	c.Waits(borrower, WaitingForNodes)
+	c.NothingHappens()
+	c.Evicted(3)
+}
+
+func TestPreemptionClearsAHostPort(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(8)))
+	holder, harmless := c.Pod("holder", hostPort(29500), priority(2)), c.Pods("harmless", gangOf(2), gpus(5))
+	c.Runs(holder, 1)
+	c.Runs(harmless, 2)
+
+	c.Runs(c.Deploy("urgent", gangOf(2), hostPort(29500), priority(100)), 2)
+	c.Evicted(1, holder)
+	c.Evicted(0, harmless)
+}
+
+func TestPreemptionHandsAReservationToAHigherPriority(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(1)))
+	low := c.Deploy("low", gangOf(2), gpus(1), neverExits())
+	c.Runs(low, 2)
+	middle := c.Deploy("middle", gangOf(2), gpus(1), priority(10))
+	c.Waits(middle, WaitingForVictims)
+
+	high := c.Deploy("high", gangOf(2), gpus(1), priority(100))
+	c.Waits(high, WaitingForVictims)
+	c.Waits(middle, WaitingForNodes)
+	c.LetExit(c.Has(low, 2, isTerminating)...)
+	c.Runs(high, 2)
+	c.NeverBound(middle)
+	c.Evicted(2)
+}
+
+func TestPreemptionGivesTwoPreemptorsTheirOwnVictims(t *testing.T) {
+	c := cluster(t, nodes(5, gpus(1)))
+	low := c.Deploy("low", replicas(5), gpus(1), neverExits())
+	c.Runs(low, 5)
+	one, other := c.Deploy("one", gangOf(2), gpus(1), priority(100)), c.Deploy("other", gangOf(2), gpus(1), priority(100))
+	c.Waits(one, WaitingForVictims)
+	c.Waits(other, WaitingForVictims)
+
+	c.LetExit(c.Has(low, 4, isTerminating)...)
+	c.Runs(one, 2)
+	c.Runs(other, 2)
+	c.Runs(low, 1)
+	c.Evicted(4)
+}

@@ -91,6 +91,34 @@ func TestQueueKeepsQuotaForAGangOnceItsTimeoutHasPassed(t *testing.T) {
 	c.NeverBound(small)
 }
 
+func TestQueueKeepsRoomForAStrictHeadFromOtherQueuesThroughACrash(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(1)), queue("q", strictFIFO(), starvationTimeout(time.Second)))
+	pods := c.Runs(c.Pod("running", gpus(1)), 1)
+	head := c.Deploy("head", gangOf(2), gpus(1), in("q"))
+	c.Waits(head, WaitingForNodes, roomIsReserved)
+	outsider := c.Pod("outsider", gpus(1))
+	c.Waits(outsider, WaitingForNodes)
+
+	c.RestartScheduler()
+	c.NothingHappens()
+	c.Finish(pods...)
+	c.Runs(head, 2)
+	c.NeverBound(outsider)
+}
+
+func TestQueueReservationYieldsToAHigherPriority(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(1)), queue("q", starvationTimeout(time.Second)))
+	pods := c.Runs(c.Pod("running", gpus(1), in("q")), 1)
+	starved := c.Deploy("starved", gangOf(2), gpus(1), in("q"))
+	c.Waits(starved, WaitingForNodes, roomIsReserved)
+
+	pods = append(pods, c.Runs(c.Pod("urgent", gpus(1), in("q"), priority(100)), 1)...)
+	c.Waits(starved, WaitingForNodes, roomIsReserved)
+	c.Finish(pods...)
+	c.Runs(starved, 2)
+	c.Evicted(0)
+}
+
 func TestQueueIsNotBlockedByGangsThatCouldNeverStart(t *testing.T) {
 	c := cluster(t, nodes(2, gpus(8)),
 		queue("strict", strictFIFO(), limit(cpus("10")), starvationTimeout(time.Second)),
