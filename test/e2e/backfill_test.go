@@ -39,8 +39,9 @@ func TestTheNextGangIsDueWhenTheRunningOneEnds(t *testing.T) {
 	running := c.Runs(c.Job("hour", gangOf(2), gpus(8), expectedToRun(time.Hour)), 2)
 	next := c.Job("next", gangOf(2), gpus(8), withJob(func(j *batchv1.Job) { j.Spec.ActiveDeadlineSeconds = ptr.To[int64](1800) }))
 	c.IsDue(next, time.Hour, running[0])
-	c.AdminShell().Shows("muster gangs", "job-next", "59m")
-	c.AdminShell().Shows("muster why job/next", "59m")
+	// "in 59m", or a little less on a slow machine.
+	c.AdminShell().Shows("muster gangs", "job-next", "in 5")
+	c.AdminShell().Shows("muster why job/next", "estimated in 5")
 
 	c.RestartScheduler()
 	c.IsDue(next, time.Hour, running[0])
@@ -142,4 +143,21 @@ func TestAStrictQueueDoesNotBackfill(t *testing.T) {
 	c.Finish(running)
 	c.Runs(starved, 2)
 	c.NeverBound(short)
+}
+
+func TestBackfillUsesReservedQuotaToo(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(8)))
+	starved, running := c.Job("starved", gangOf(2), gpus(8), in("q")), c.Job("running", gpus(8), in("q"), expectedToRun(time.Hour), politePriority(10))
+	c.Waits(running, QueueNotFound)
+	c.Add(queue("q", limit(gpus(16)), starvationTimeout(time.Second)), nodes(2, gpus(8)))
+	c.Waits(starved, WaitingForQuota, "room is reserved for it")
+	unknown := c.Job("unknown", gpus(8), in("q"))
+	c.Waits(unknown, WaitingForQuota)
+
+	guest := c.Job("guest", gpus(8), in("q"), expectedToRun(time.Second))
+	c.Runs(guest, 1)
+	c.Finish(c.Runs(running, 1)...)
+	c.Runs(starved, 2)
+	c.Evicted(1, guest)
+	c.NeverBound(unknown)
 }

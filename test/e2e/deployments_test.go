@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +41,6 @@ func (c *testCluster) RunsRevision(w *workload, revision string, n int) {
 
 func TestRolloutsKeepTheirRoomFromARival(t *testing.T) {
 	t.Parallel()
-	recreate := withDeployment(func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
 	for name, test := range map[string]struct {
 		nodes  int
 		queue  fixture
@@ -61,7 +62,9 @@ func TestRolloutsKeepTheirRoomFromARival(t *testing.T) {
 			c.RunsRevision(llm, "b", 4)
 			c.RollOut(llm, "a")
 			c.RunsRevision(llm, "a", 4)
-			c.EditDeployment(llm, func(d *appsv1.Deployment) { d.Spec.Strategy.RollingUpdate = nil; recreate(d) })
+			c.EditDeployment(llm, func(d *appsv1.Deployment) {
+				d.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+			})
 			c.RollOut(llm, "c")
 			c.RunsRevision(llm, "c", 4)
 			c.NeverBound(rival, single)
@@ -170,4 +173,69 @@ func TestAGangScaledBelowItsMinimumStillReplacesPods(t *testing.T) {
 	c.Delete(llm)
 	c.Uses("q", gpus(0))
 	c.Reserves("q", gpus(0))
+}
+
+func TestSlowRolloutsOutlastARivalAndARestart(t *testing.T) {
+	t.Parallel()
+	for name, strategy := range map[string]appsv1.DeploymentStrategy{
+		"rolling":     {},
+		"all at once": {RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: ptr.To(intstr.FromInt32(0)), MaxUnavailable: ptr.To(intstr.FromString("100%"))}},
+		"recreate":    {Type: appsv1.RecreateDeploymentStrategyType},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := cluster(t, nodes(2, gpus(8)), queue("q", starvationTimeout(time.Second)))
+			llm := c.Deploy("llm", gangOf(4), gpus(4), in("q"), neverExits(), withDeployment(func(d *appsv1.Deployment) { d.Spec.Strategy = strategy }))
+			old := c.Runs(llm, 4)
+			rival := c.Job("rival", gpus(4), in("q"))
+			c.Waits(rival, WaitingForNodes)
+
+			c.RollOut(llm, "b")
+			c.Eventually(func() error {
+				if len(c.PodsOf(llm, isTerminating)) == 0 {
+					return errors.New("no old pod is terminating")
+				}
+				return nil
+			})
+			c.RestartScheduler()
+			c.Waits(rival, WaitingForNodes)
+			c.LetExit(old...)
+			c.RunsRevision(llm, "b", 4)
+			c.NeverBound(rival)
+		})
+	}
+}
+
+func TestARolloutToAnotherRequestFinishes(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(8)), queue("q"))
+	llm := c.Deploy("llm", gangOf(4), gpus(2), in("q"))
+	c.Runs(llm, 4)
+	c.RollOut(llm, "larger", gpus(4))
+	c.RunsRevision(llm, "larger", 4)
+
+	c.RollOut(llm, "too-large", gpus(16))
+	c.RestWaits(llm, WaitingForNodes)
+	c.RollOut(llm, "larger", gpus(4))
+	c.RunsRevision(llm, "larger", 4)
+
+	rival := c.Pod("rival", gpus(4), in("q"))
+	c.Waits(rival, WaitingForNodes)
+	c.RollOut(llm, "smaller", gpus(2))
+	c.RunsRevision(llm, "smaller", 4)
+	c.Runs(rival, 1)
+	c.Reserves("q", gpus(0))
+}
+
+func TestARecreatedGangWaitsForItsNamesakesPods(t *testing.T) {
+	c := cluster(t, nodes(3, gpus(8)))
+	llm := c.Deploy("llm", gangOf(2), gpus(8), neverExits())
+	old := c.Runs(llm, 2)
+	c.Delete(llm)
+	c.Has(llm, 2, isTerminating)
+
+	llm = c.Deploy("llm", gangOf(2), gpus(8))
+	c.Has(llm, 2, isPending)
+	c.NothingHappens()
+	c.Has(llm, 0, isBound)
+	c.LetExit(old[0])
+	c.Runs(llm, 2)
 }

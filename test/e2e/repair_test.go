@@ -4,9 +4,11 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Drain is `kubectl drain`, for one workload's pods.
@@ -88,5 +90,33 @@ func TestRoomOnACordonedNodeMovesToTheNextThatFits(t *testing.T) {
 	c.Has(train, 1, func(p *corev1.Pod) bool { return !hasEnded(p) && p.Spec.NodeName != "" })
 	c.Finish(c.PodsOf(other)...)
 	c.Runs(train, 2)
+	c.NeverBound(rival)
+}
+
+func TestAJobThatHasFailedKeepsNothing(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(8)))
+	train := c.Job("train", gangOf(2), gpus(8), withJob(func(j *batchv1.Job) { j.Spec.BackoffLimit = ptr.To[int32](0) }))
+	pods := c.Runs(train, 2)
+	next := c.Job("next", gangOf(2), gpus(8))
+	c.Waits(next, WaitingForNodes)
+
+	c.Fail(pods[0])
+	c.Runs(next, 2)
+}
+
+func TestRoomOnALostNodeMovesToANewOne(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(8)))
+	db := c.StatefulSet("db", gangOf(2), gpus(8), neverExits())
+	lost := c.Runs(db, 2)[1]
+	rival := c.Pod("rival", gpus(8))
+	c.Waits(rival, WaitingForNodes)
+
+	c.DeleteNode(lost.Spec.NodeName)
+	c.DeletePod(lost)
+	c.NothingHappens()
+	c.Add(nodes(1, gpus(8)))
+	c.NothingHappens()
+	c.Must(c.RemovePod(c.ctx, lost))
+	c.Runs(db, 2)
 	c.NeverBound(rival)
 }

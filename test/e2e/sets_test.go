@@ -156,3 +156,26 @@ func TestAJobSetIsOneGang(t *testing.T) {
 	c.Finish(pods...)
 	c.Runs(rival, 1)
 }
+
+func TestAGroupThatIsScaledAwayKeepsNothing(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(8)))
+	model := c.LeaderWorkerSet("model", 1, 2, gpus(8))
+	c.Runs(model.Group(0), 2)
+	rival := c.Job("rival", gangOf(2), gpus(8))
+	c.Waits(rival, WaitingForNodes)
+
+	c.Scale(model.leaders, 0)
+	c.Runs(rival, 2)
+}
+
+func TestAJobSetThatStartsItsJobsInOrder(t *testing.T) {
+	c := cluster(t, nodes(2, gpus(8)))
+	set := c.jobSetWorkload("set")
+	c.JobOfSet("set", "prepare", 2, 0, minMember(1))
+	c.Finish(c.Runs(set, 1)...)
+	c.JobOfSet("set", "workers", 2, 0, replicas(3), minMember(3), gpus(8))
+	c.Waits(set, WaitingForNodes, "3 pods")
+
+	c.Add(nodes(1, gpus(8)))
+	c.Runs(set, 3)
+}

@@ -128,3 +128,20 @@ func TestAVolumeThatNeverComesBlocksNobody(t *testing.T) {
 	c.Runs(c.Deploy("healthy", gangOf(2), gpus(8)), 2)
 	c.NeverBound(db)
 }
+
+func TestAStatefulSetRollsAndScalesWithARivalWaiting(t *testing.T) {
+	c := cluster(t, nodes(3, gpus(8)))
+	db := c.StatefulSet("db", replicas(3), minMember("all"), gpus(8))
+	c.Runs(db, 3)
+	rival := c.Pod("rival", gpus(8))
+	c.Waits(rival, WaitingForNodes)
+
+	c.EditStatefulSet(db, func(s *appsv1.StatefulSet) { s.Spec.Template.Labels[revisionLabel] = "b" })
+	c.RunsRevision(db, "b", 3)
+	c.DeletePod(c.Runs(db, 3)...)
+	c.Runs(db, 3)
+	c.NeverBound(rival)
+
+	c.Scale(db, 2)
+	c.Runs(rival, 1)
+}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"maps"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -105,4 +106,28 @@ func TestPreemptionFreesRoomInOneRack(t *testing.T) {
 
 	c.RunsInRacks(c.Job("ring", gangOf(2), gpus(8), inOneRack(), priority(100)), podsByRack{"b": 2})
 	c.Evicted(2, all...)
+}
+
+func TestARolloutStaysInItsRack(t *testing.T) {
+	c := cluster(t, rack("home", 4))
+	llm := c.Deploy("llm", gangOf(4), gpus(8), inOneRack())
+	c.Runs(llm, 4)
+	c.Add(rack("away", 4))
+
+	c.RollOut(llm, "b")
+	c.RunsRevision(llm, "b", 4)
+	c.RunsInRacks(llm, podsByRack{"home": 4})
+}
+
+func TestAStarvedGangHasOneRackReserved(t *testing.T) {
+	c := cluster(t, rack("a", 2), rack("b", 2), queue(v1alpha1.DefaultQueue, starvationTimeout(time.Second)))
+	c.Runs(c.Job("late", gpus(8), onNode("node-1"), expectedToRun(2*time.Hour)), 1)
+	soon := c.Runs(c.Job("soon", gpus(8), onNode("node-3"), expectedToRun(time.Hour)), 1)
+	ring := c.Job("ring", gangOf(2), gpus(8), inOneRack())
+	c.Waits(ring, WaitingForNodes, "room is reserved for it")
+	c.IsDue(ring, time.Hour, soon[0])
+
+	c.RunsInRacks(c.Deploy("filler", replicas(2), gpus(8)), podsByRack{"a": 1})
+	c.Finish(soon...)
+	c.RunsInRacks(ring, podsByRack{"b": 2})
 }

@@ -104,6 +104,18 @@ func TestGangs(t *testing.T) {
 		"a JobSet's newest attempt": {objects{
 			aJob("old", 9, 9, inJobSet), aJob("j", 1, 1, inJobSet, jobSetAttempt+"=1"), aJob("k", 2, 2, inJobSet, jobSetAttempt+"=1"), aPod("p", inJobSet, "Job/j"),
 		}, "jobset-s min=3 keep=3"},
+		"a JobSet's second stage": {objects{
+			aJob("j", 1, 1, inJobSet, atLeast+"1"), aSuccess("a", inJobSet, "Job/j"), aJob("k", 4, 4, inJobSet, atLeast+"3"), aPod("p", inJobSet, "Job/k"),
+		}, "jobset-s min=3 keep=4"},
+		"a stage that joins another": {objects{
+			aJob("j", 1, 1, inJobSet, atLeast+"1"), aJob("k", 4, 4, inJobSet, atLeast+"5"), aPod("p", inJobSet, "Job/k"),
+		}, "jobset-s min=5 keep=5"},
+		"a number that includes a completed Job": {objects{
+			aJob("j", 1, 1, inJobSet, atLeast+"5"), aSuccess("a", inJobSet, "Job/j"), aJob("k", 4, 4, inJobSet, atLeast+"5"), aPod("p", inJobSet, "Job/k"),
+		}, "jobset-s min=4 keep=4"},
+		"a stage's pod before its Job": {objects{
+			aJob("j", 1, 1, inJobSet, atLeast+"1", jobSetGlobalReplicas+"=2"), aPod("p", inJobSet, "Job/k"),
+		}, "jobset-s min=2 keep=1"},
 		"a JobSet with deadlines": {objects{
 			with(aJob("j", 1, 1, inJobSet), timed), with(aJob("k", 1, 1, inJobSet), timed), aPod("p", inJobSet, "Job/j"),
 		}, "jobset-s min=2 keep=2 runtime=1m0s"},

@@ -63,7 +63,8 @@ func (d *description) ownAbove(object metav1.Object) {
 	}
 }
 
-func (d *description) jobSet() {
+// currentJobs returns the Jobs of a JobSet's newest attempt, the oldest first.
+func (d *description) currentJobs() []*batchv1.Job {
 	jobs := ofGang[*batchv1.Job](d.Jobs, d.key)
 	attempt := func(j *batchv1.Job) int {
 		n, _ := strconv.Atoi(j.Labels[jobSetAttempt]) // Anything else is the first.
@@ -75,25 +76,35 @@ func (d *description) jobSet() {
 	}
 	jobs = slices.DeleteFunc(jobs, func(j *batchv1.Job) bool { return attempt(j) < newest || j.DeletionTimestamp != nil })
 	slices.SortFunc(jobs, func(a, b *batchv1.Job) int { return olderObject(&a.ObjectMeta, &b.ObjectMeta) })
+	return jobs
+}
 
-	var owners []source
-	size, desired, finished := 0, 0, d.Finished(d.key)
+func (d *description) jobSet() {
+	jobs, finished := d.currentJobs(), d.Finished(d.key)
+	var owners, open []source
+	size, desired, timed := 0, 0, true
 	for _, j := range jobs {
 		c := job(j, finished)
-		owners, size = append(owners, c.source), size+c.size
-		if !jobComplete(j) {
-			desired += c.desired
-		}
+		owners = append(owners, c.source)
 		d.spec.Keep += c.keep()
-		d.spec.Succeeded, d.spec.Runtime = d.spec.Succeeded || c.successes > 0, max(d.spec.Runtime, c.runtime)
+		d.spec.Succeeded = d.spec.Succeeded || c.successes > 0
+		if !jobComplete(j) && c.remaining > 0 {
+			open, size, desired = append(open, c.source), size+c.size, desired+c.desired
+			d.spec.Runtime, timed = max(d.spec.Runtime, c.runtime), timed && c.runtime > 0
+		}
 	}
-	if slices.ContainsFunc(jobs, func(j *batchv1.Job) bool { return !jobComplete(j) && seconds(j.Spec.ActiveDeadlineSeconds) == 0 }) {
+	if !timed {
 		d.spec.Runtime = 0
 	}
-	d.invalid(d.read(true, owners, sources(d.present())))
+	pods := sources(d.present())
+	d.invalid(d.read(false, owners, pods))
 	d.spec.Minimum, d.spec.Unattended = desired, true
-	if d.minimum.set() {
+	if d.readLargestMinimum(size, open, pods); d.minimum.set() {
 		d.spec.Minimum = max(1, d.minimum.value.of(size)-(size-desired))
+		if len(open) < len(jobs) {
+			// The number may include Jobs that have completed.
+			d.spec.Minimum = min(d.spec.Minimum, desired)
+		}
 	}
 
 	expected := 1
@@ -106,12 +117,34 @@ func (d *description) jobSet() {
 	if len(jobs) < expected || slices.ContainsFunc(jobs, jobFailed) {
 		d.spec.Keep = len(d.pods)
 	}
-	if len(jobs) < expected && d.minimum.value.pods == 0 {
-		// Each Job that is missing has a pod at least, and pods may be heard of before their Job.
-		d.spec.Minimum = max(d.spec.Minimum, len(d.present())) + expected - len(jobs)
+	if len(jobs) < expected && (d.minimum.value.pods == 0 || slices.ContainsFunc(d.pods, d.aheadOfItsJob)) {
+		// Each Job that is missing has a pod at least. A refusal would give up the room that a restart keeps.
+		d.spec.Minimum = max(d.spec.Minimum, len(pods)) + expected - len(jobs)
 		d.spec.MembersNote = fmt.Sprintf("%d of the JobSet's %d Jobs exist; one that starts its Jobs in order needs a number in %s",
 			len(jobs), expected, v1alpha1.MinMemberAnnotation)
 	}
+}
+
+// readLargestMinimum lets the sources in a tier differ: Jobs that start in order each state the minimum of their stage.
+func (d *description) readLargestMinimum(size int, tiers ...[]source) {
+	for _, tier := range tiers {
+		for _, from := range tier {
+			var own stated[minimum]
+			d.invalid(readSetting(&own, [][]source{{from}}, parseMinimum, v1alpha1.MinMemberAnnotation, volcanoMinMember))
+			if own.set() && (!d.minimum.set() || own.value.of(size) > d.minimum.value.of(size)) {
+				d.minimum = own
+			}
+		}
+		if d.minimum.set() {
+			return
+		}
+	}
+}
+
+func (d *description) aheadOfItsJob(p *core.Pod) bool {
+	key, _ := controllerKey(p.Object)
+	_, cached := lookUp[*batchv1.Job](d.Jobs, key)
+	return p.Pending() && !cached
 }
 
 func jobHas(j *batchv1.Job, conditions ...batchv1.JobConditionType) bool {
