@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -334,4 +335,19 @@ func TestGangWaitsForTheQuotaOfATerminatingPod(t *testing.T) {
 	c.Uses("q", gpus(1))
 	c.LetExit(pods...)
 	c.Runs(next, 2)
+}
+
+func TestGangsOfTwoProfilesTakeTurnsUnderOneLimit(t *testing.T) {
+	config := musterProfile + `
+  - schedulerName: batch
+    plugins: {multiPoint: {enabled: [{name: Muster}]}}`
+	c := cluster(t, configured(config), profiles("muster", "batch"), nodes(1, gpus(8)), queue("q", limit(gpus(3))))
+	first := c.Job("first", gangOf(2), gpus(1), in("q"))
+	pods := c.Runs(first, 2)
+	second := c.Job("second", gangOf(2), gpus(1), in("q"), scheduledBy("batch"), runsFor(time.Second))
+	c.Waits(second, WaitingForQuota)
+
+	c.Finish(pods...)
+	c.Has(second, 2, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodSucceeded })
+	c.Uses("q", gpus(0))
 }

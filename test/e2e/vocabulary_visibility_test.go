@@ -72,11 +72,6 @@ func atPosition(n int32) func(visibilityv1alpha1.GangStatus) bool {
 	return func(s visibilityv1alpha1.GangStatus) bool { return s.Position == n }
 }
 
-// inPhase is a test for Gang.
-func inPhase(phase visibilityv1alpha1.Phase) func(visibilityv1alpha1.GangStatus) bool {
-	return func(s visibilityv1alpha1.GangStatus) bool { return s.Phase == phase }
-}
-
 // Gangs lists the gangs of all namespaces.
 func (c *testCluster) Gangs() []visibilityv1alpha1.Gang {
 	c.t.Helper()

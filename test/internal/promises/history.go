@@ -118,8 +118,8 @@ func (h *history) replace(now time.Duration, kind runtime.Object, objects []meta
 
 func (h *history) updateNode(now time.Duration, node *corev1.Node) {
 	old := h.nodes[node.Name]
-	if old != nil && !(old.UID == node.UID && maps.Equal(old.Labels, node.Labels) && equality.Semantic.DeepEqual(old.Spec, node.Spec) &&
-		equality.Semantic.DeepEqual(old.Status.Allocatable, node.Status.Allocatable)) {
+	if old != nil && (old.UID != node.UID || !maps.Equal(old.Labels, node.Labels) || !equality.Semantic.DeepEqual(old.Spec, node.Spec) ||
+		!equality.Semantic.DeepEqual(old.Status.Allocatable, node.Status.Allocatable)) {
 		h.upsets = append(h.upsets, now)
 	}
 	h.nodes[node.Name] = node
