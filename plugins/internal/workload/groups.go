@@ -53,9 +53,7 @@ func (d *description) crew() (c crew) {
 		d.spec.Keep += owner.keep()
 		d.spec.Ahead = d.spec.Ahead || owner.ahead
 		d.spec.MembersNote, d.spec.RoomNote = cmp.Or(d.spec.MembersNote, owner.membersNote), cmp.Or(d.spec.RoomNote, owner.roomNote)
-		if len(seen) == 1 {
-			d.spec.Runtime = owner.runtime
-		} else if d.spec.Runtime > 0 && owner.runtime > 0 {
+		if owner.runtime > 0 && (len(seen) == 1 || d.spec.Runtime > 0) {
 			d.spec.Runtime = max(d.spec.Runtime, owner.runtime)
 		} else {
 			d.spec.Runtime = 0
