@@ -87,6 +87,8 @@ type Gang struct {
 	gated, placed, bound, leaving int
 	// evicting counts the leaving members that Muster evicted.
 	evicting int
+	// stranded counts the placed members whose node is lost.
+	stranded int
 	// priorities counts the members that are not leaving, and revisions those that are live.
 	priorities counter[int32]
 	revisions  counter[string]

@@ -72,6 +72,7 @@ func (s *State) nodeChanged(n *Node, capacity Amounts) {
 	for _, p := range slices.Clone(n.pods) {
 		if p.plan != nil && !n.admits(p) {
 			s.abort(p.plan, Setback{})
+			s.strand(p)
 		}
 	}
 }

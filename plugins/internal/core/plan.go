@@ -189,13 +189,28 @@ func (s *State) settlePlan(g *Gang) {
 	}
 }
 
+// strand is for a member whose node is lost while its bind is under way. It is owed the next node that fits from now,
+// not from when that bind has failed.
+func (s *State) strand(p *Pod) {
+	g := p.gang
+	if !p.plan.open || p.stranded || g.live() == 1 || g.live() > g.minimum() || g.hold != nil && g.hold.kind != repairing {
+		return
+	}
+	p.stranded = true
+	g.stranded++
+	h := s.holdFor(g, repairing)
+	s.addSlot(h, p, nil)
+	s.await(h, p)
+	s.recheck(h)
+}
+
 // Return is for a member that was placed and will not be bound. It is pending again.
 func (s *State) Return(uid types.UID, setback Setback) {
 	p := s.pods[uid]
 	if p == nil || p.plan == nil {
 		return
 	}
-	plan, g, node := p.plan, p.gang, p.node
+	plan, g, node, hasSlot := p.plan, p.gang, p.node, p.stranded && p.gang.hold != nil
 	if slices.Contains(plan.members[:plan.size], p) {
 		s.abort(plan, setback)
 	}
@@ -210,7 +225,9 @@ func (s *State) Return(uid types.UID, setback Setback) {
 	// A gang that is partly bound is completed first.
 	if g.need() > 0 && (g.bound > 0 || plan.open && g.placed > 0) && (g.hold == nil || g.hold.kind == repairing) {
 		g.noteLoss(uid)
-		s.addSlot(s.holdFor(g, repairing), p, node)
+		if !hasSlot {
+			s.addSlot(s.holdFor(g, repairing), p, node)
+		}
 		s.recheck(g.hold)
 	} else if g.live() == 0 && g.leaving == 0 {
 		s.release(g.hold)
@@ -233,7 +250,11 @@ func (s *State) leavePlan(p *Pod, isBound bool) {
 
 func (s *State) closePart(p *Pod) {
 	plan := p.plan
-	p.plan = nil
+	if p.plan = nil; p.stranded {
+		p.stranded = false
+		plan.gang.stranded--
+		s.stopAwaiting(p)
+	}
 	if plan.underway--; plan.underway == 0 && plan.gang.starting == plan {
 		plan.gang.starting = nil
 		s.retry(plan.gang)

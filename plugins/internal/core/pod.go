@@ -71,7 +71,7 @@ type Pod struct {
 	// arrived and started are finer than the API server's whole seconds, where the core saw them happen.
 	arrived, started time.Time
 	// recorded means that queue is final.
-	recorded, evicted, succeeded bool
+	recorded, evicted, succeeded, stranded bool
 }
 
 // Gone reports whether the pod has finished or was deleted.

@@ -107,7 +107,7 @@ func (s *State) settleHold(g *Gang, refusal Wait) {
 		s.release(h)
 		return
 	}
-	wanted := max(g.spec.Keep-g.live(), len(g.pending))
+	wanted := max(g.spec.Keep-g.live(), len(g.pending)) + g.stranded
 	if h.kind != repairing && g.need() > 0 {
 		wanted = max(wanted, g.need())
 	}

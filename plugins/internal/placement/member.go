@@ -194,6 +194,7 @@ func (m *member) prescore(info fwk.NodeInfo) bool {
 		}
 		m.scores = active(m.profile.entangledScores, m.state.GetSkipScorePlugins())
 		m.localScores, m.prescored = plus(m.state.GetSkipScorePlugins(), m.scores), true
+		m.scores = slices.DeleteFunc(m.scores, func(name string) bool { return scoresClaims.Has(name) && m.allFilters.Has(name) })
 	}
 	return true
 }

@@ -13,6 +13,8 @@ var (
 		names.NodeResourcesFit, names.NodeResourcesBalancedAllocation, names.ImageLocality)
 	// relative are the local scores that are scaled by the highest among the nodes.
 	relative = sets.New(names.TaintToleration, names.NodeAffinity)
+	// scoresClaims never skip their scores, but give all nodes the same if they have skipped their filters.
+	scoresClaims = sets.New(names.VolumeBinding, names.DynamicResources)
 	// stateless are the other filters that reserve nothing.
 	stateless = sets.New(names.InterPodAffinity, names.PodTopologySpread, names.NodeDeclaredFeatures)
 )
