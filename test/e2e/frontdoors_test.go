@@ -141,3 +141,16 @@ func TestMembersGetDistinctDevicesOrNone(t *testing.T) {
 
 	c.Waits(c.StatefulSet("ordered", gangOf(2), claimingADevice()), InvalidSpec, "podManagementPolicy: Parallel")
 }
+
+// Claims are released one by one, so their events come while the next gang is being tried.
+func TestDevicesPassFromGangToGang(t *testing.T) {
+	c := cluster(t, nodes(2), devicesOn("node-1", 2), devicesOn("node-2", 1), oneDeviceTemplate())
+	pods := c.Runs(c.Job("first", gangOf(3), claimingADevice()), 3)
+	for i := range 6 {
+		next := c.Job(fmt.Sprintf("next-%d", i), gangOf(3), claimingADevice())
+		c.Waits(next, WaitingForNodes, "0 fitted")
+		c.Finish(pods...)
+		pods = c.Runs(next, 3)
+	}
+	c.HoldsDevices(3)
+}
