@@ -34,7 +34,7 @@ test: test-unit test-race test-e2e test-oldest ## Run every test
 test-unit: build ## Run the tests outside plugins/ and test/
 	hack/tools.sh helm kubectl -- go test $$(go list ./... | grep -v -e '/muster/plugins' -e '/muster/test/')
 
-test-race: ## Run the tests of plugins/ with the race detector, which needs a C compiler
+test-race: build ## Run the tests of plugins/ with the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -timeout 20m ./plugins/...
 
 # One package at a time, since each fills the machine with control planes. Never cached, since Go cannot

@@ -3,6 +3,7 @@ package placement
 import (
 	"container/heap"
 	"iter"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +27,10 @@ const (
 type member struct {
 	*Trial
 	pod   *corev1.Pod
+	shape uint64
 	state fwk.CycleState
+	// info has the pod's requests, which are costly to add up.
+	info *framework.PodInfo
 	// rejected is set if no node needs looking at.
 	rejected *fwk.Status
 	// among is nil for all nodes.
@@ -44,7 +48,7 @@ type member struct {
 }
 
 func (t *Trial) member(p *core.Pod, among []*core.Node) *member {
-	m := &member{Trial: t, pod: p.Object, state: framework.NewCycleState()}
+	m := &member{Trial: t, pod: p.Object, shape: p.Shape, state: framework.NewCycleState()}
 	if p.Phantom {
 		m.pod = t.phantom(p.Object)
 	}
@@ -58,14 +62,13 @@ func (t *Trial) member(p *core.Pod, among []*core.Node) *member {
 	m.filters = active(t.profile.entangledFilters, m.allFilters)
 	m.localFilters = plus(m.allFilters, m.filters)
 
-	if among != nil {
-		m.among = make([]int32, 0, len(among))
-		for _, n := range among {
-			if i, known := t.index[n.Name]; known && (named.AllNodes() || named.NodeNames.Has(n.Name)) {
-				m.among = append(m.among, i)
-			}
-		}
-	} else if !named.AllNodes() {
+	m.among = t.indexes(among)
+	switch {
+	case named.AllNodes():
+		m.table = t.Nodes.table(tableKey{t.profile.ProfileName(), p.Shape})
+	case among != nil:
+		m.among = slices.DeleteFunc(m.among, func(i int32) bool { return !named.NodeNames.Has(t.infos[i].Node().Name) })
+	default:
 		m.among = []int32{}
 		for _, name := range sets.List(named.NodeNames) {
 			if i, known := t.index[name]; known {
@@ -73,10 +76,36 @@ func (t *Trial) member(p *core.Pod, among []*core.Node) *member {
 			}
 		}
 	}
-	if named.AllNodes() {
-		m.table = t.Nodes.table(tableKey{t.profile.ProfileName(), p.Shape})
-	}
 	return m
+}
+
+func (n *Nodes) indexes(nodes []*core.Node) []int32 {
+	if nodes == nil {
+		return nil
+	}
+	indexes := make([]int32, 0, len(nodes))
+	for _, node := range nodes {
+		if i, known := n.index[node.Name]; known {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+// serves reports whether PreFilter and PreScore would say the same of the next pod as they did of this one.
+// That is so for a plain pod's twin, since placing the one has not entangled the other.
+func (m *member) serves(p *core.Pod) bool {
+	affinity := m.pod.Spec.Affinity
+	return m.shape == p.Shape && m.table != nil && m.prescored && len(m.filters)+len(m.scores) == 0 &&
+		(affinity == nil || affinity.PodAffinity == nil && affinity.PodAntiAffinity == nil) &&
+		len(p.Object.Spec.ResourceClaims) == 0 && !slices.ContainsFunc(p.Object.Spec.Volumes, claims) &&
+		m.pod.Namespace == p.Object.Namespace && maps.Equal(m.pod.Labels, p.Object.Labels)
+}
+
+func (m *member) turnTo(p *core.Pod, among []*core.Node) {
+	if m.pod, m.among = p.Object, m.indexes(among); p.Phantom {
+		m.pod = m.phantom(p.Object)
+	}
 }
 
 // choose returns the best node that passes every filter.

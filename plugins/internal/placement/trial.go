@@ -20,6 +20,8 @@ type Trial struct {
 	ctx     context.Context
 	profile *profile
 	log     []step
+	// last is the search for the pod that was placed last, if nothing else has changed since.
+	last *member
 }
 
 var _ core.Placer = (*Trial)(nil)
@@ -35,15 +37,26 @@ type step struct {
 
 // Place runs the Reserve plugins too where they matter, so that members get distinct volumes and devices.
 func (t *Trial) Place(p *core.Pod, among []*core.Node, except func(string) bool) string {
-	m := t.member(p, among)
+	m := t.last
+	if m != nil && m.serves(p) {
+		m.turnTo(p, among)
+	} else {
+		m = t.member(p, among)
+	}
 	i, found := m.choose(except)
 	if !found {
 		return ""
 	}
 	mark, node, assumed := t.Mark(), t.infos[i].Node().Name, *m.pod
-	if !t.assume(&assumed, node) {
+	if m.info == nil {
+		m.info, _ = framework.NewPodInfo(&assumed) // An affinity term that cannot be parsed has failed PreFilter already.
+		m.info.CalculateResource()
+	}
+	info := *m.info
+	if info.Pod = &assumed; !t.assume(&info, node) {
 		return ""
 	}
+	t.last = m
 	if slices.ContainsFunc(m.filters, func(name string) bool { return !stateless.Has(name) }) {
 		t.log[mark].reserved = m.state
 		if !t.profile.RunReservePluginsReserve(t.ctx, m.state, &assumed, node).IsSuccess() {
@@ -54,9 +67,9 @@ func (t *Trial) Place(p *core.Pod, among []*core.Node, except func(string) bool)
 	return node
 }
 
-func (t *Trial) assume(pod *corev1.Pod, node string) bool {
-	pod.Spec.NodeName = node
-	info, _ := framework.NewPodInfo(pod) // An affinity term that cannot be parsed has failed PreFilter already.
+func (t *Trial) assume(info *framework.PodInfo, node string) bool {
+	pod := info.Pod
+	pod.Spec.NodeName, t.last = node, nil
 	if err := t.snapshot.AssumePod(info); err != nil {
 		utilruntime.HandleErrorWithContext(t.ctx, err, "Cannot add a pod to a trial", "pod", klog.KObj(pod))
 		return false
@@ -69,7 +82,8 @@ func (t *Trial) assume(pod *corev1.Pod, node string) bool {
 // Occupy ignores a node that is gone.
 func (t *Trial) Occupy(like *core.Pod, node string, request core.Amounts) {
 	if _, known := t.index[node]; known {
-		t.assume(t.ballast(like.Object, request), node)
+		info, _ := framework.NewPodInfo(t.ballast(like.Object, request)) // The pod that it is like has been placed.
+		t.assume(info, node)
 	}
 }
 
@@ -86,7 +100,7 @@ func (t *Trial) Vacate(p *core.Pod, node string) {
 	}
 	removed, generation := info.Pods[at], info.Generation
 	if info.RemovePod(klog.FromContext(t.ctx), removed.GetPod()) == nil {
-		info.Generation, t.log = generation, append(t.log, step{node: node, removed: removed})
+		info.Generation, t.last, t.log = generation, nil, append(t.log, step{node: node, removed: removed})
 		t.Touch(node)
 	}
 }
@@ -110,7 +124,7 @@ func (t *Trial) Undo(mark int) {
 		}
 		t.Touch(s.node)
 	}
-	t.log = t.log[:mark]
+	t.log, t.last = t.log[:mark], nil
 }
 
 // Explain uses the plugins' own words.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -60,8 +62,11 @@ type Driver struct {
 	statuses   *queueWriter
 	podGroups  *podGroups
 	binds      *bindLimiter
+	starts     workqueue.TypedInterface[core.Start]
 	// poke tells the scheduling goroutine that there may be work.
 	poke chan struct{}
+	// These tell it of changes to device classes, and to all else that only the plugins read.
+	classesChanged, othersChanged atomic.Bool
 
 	// mu guards the rest. It is taken before the locks of kube-scheduler's cache and queue, never after.
 	mu         sync.Mutex
@@ -81,6 +86,7 @@ func New(ctx context.Context, config Config) (*Driver, error) {
 	d := &Driver{
 		Config: config, ctx: ctx, args: map[string]args{}, frameworks: map[string]framework.Framework{},
 		poke: make(chan struct{}, 1), underway: sets.New[types.UID](), dependents: newDependents(),
+		starts: workqueue.NewTyped[core.Start](),
 	}
 	d.state = core.New(func(key core.GangKey, pods iter.Seq[*core.Pod]) core.GangSpec {
 		return d.owners.Describe(key, pods, time.Now())
@@ -165,7 +171,7 @@ func (d *Driver) apply(effects *core.Effects) {
 	}
 	for _, start := range effects.Started {
 		metrics.ObserveWait(start.Queue, start.Waited)
-		d.announceStart(start)
+		d.starts.Add(start)
 	}
 	for _, expiry := range effects.Expired {
 		d.announceExpiry(expiry)

@@ -1,8 +1,10 @@
 package scheduler
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,9 +32,25 @@ func (d *Driver) announce(about core.Subject, kind, reason, note string) {
 	}
 }
 
-func (d *Driver) announceStart(start core.Start) {
-	d.announce(start.Subject, corev1.EventTypeNormal, "Scheduled",
-		fmt.Sprintf("gang %q has started in queue %q with its minimum of %d", start.Key.GangName(), start.Queue, start.Members))
+const (
+	// While binds wait for the API server, the events of starts go out one in yieldPause, unless maxYielded have piled up.
+	yieldPause, maxYielded = 100 * time.Millisecond, 20_000
+	// startPause keeps a pile from overflowing the recorder, which would drop events.
+	startPause = time.Millisecond
+)
+
+func (d *Driver) announceStarts(ctx context.Context) {
+	context.AfterFunc(ctx, d.starts.ShutDown)
+	for start, done := d.starts.Get(); !done; start, done = d.starts.Get() {
+		d.announce(start.Subject, corev1.EventTypeNormal, "Scheduled",
+			fmt.Sprintf("gang %q has started in queue %q with its minimum of %d", start.Key.GangName(), start.Queue, start.Members))
+		d.starts.Done(start)
+		if d.binds.waiting.Load() > 0 && d.starts.Len() < maxYielded {
+			sleep(ctx, yieldPause)
+		} else {
+			sleep(ctx, startPause)
+		}
+	}
 }
 
 func (d *Driver) announceExpiry(expiry core.Expiry) {

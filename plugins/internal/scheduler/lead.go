@@ -59,6 +59,7 @@ func (d *Driver) lead(ctx context.Context) {
 	klog.FromContext(ctx).Info("Scheduling gangs")
 
 	d.conditions.run(ctx)
+	go d.announceStarts(ctx)
 	go d.statuses.run(ctx)
 	go d.podGroups.run(ctx)
 	go paced(ctx, reportPeriod, reportShare, d.publish)

@@ -67,13 +67,12 @@ func (l *line) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.Clust
 	if strings.HasSuffix(string(event.Resource), string(fwk.Pod)) {
 		return
 	}
-	l.driver.update(func() {
-		if event.Resource == fwk.DeviceClass {
-			// A device class can stand behind an extended resource.
-			l.driver.nodes.Reset()
-		}
-		l.driver.state.Reconsider()
-	})
+	// This must not wait for the lock: a trial that gives a claim back waits, under the lock, for these events to be delivered.
+	if event.Resource == fwk.DeviceClass {
+		l.driver.classesChanged.Store(true)
+	}
+	l.driver.othersChanged.Store(true)
+	l.driver.signal()
 }
 
 // Run is the only sign that this replica leads.

@@ -36,6 +36,13 @@ type turn struct {
 func (d *Driver) nextTurn() (scout *corev1.Pod, busy bool, due time.Time) {
 	d.lock()
 	defer d.unlock()
+	if d.classesChanged.Swap(false) {
+		// A device class can stand behind an extended resource.
+		d.nodes.Reset()
+	}
+	if d.othersChanged.Swap(false) {
+		d.state.Reconsider()
+	}
 	if d.binds.backlogged() {
 		d.state.Settle()
 	} else if next := d.state.Next(); next != nil {

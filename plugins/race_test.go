@@ -1,0 +1,101 @@
+package plugins
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+
+	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/test/harness"
+)
+
+const twoProfiles = defaultConfig + `
+  - schedulerName: default-scheduler
+`
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// The scheduler runs in the test's own process here, so that the race detector sees its handlers, cycles and writers together.
+func TestTheSharedStateUnderChurn(t *testing.T) {
+	ctx := t.Context()
+	cluster, err := harness.Start(ctx, harness.Options{})
+	must(t, err)
+	defer func() { must(t, cluster.Stop()) }()
+	must(t, cluster.Apply(ctx, "", []byte(`{apiVersion: muster.dev/v1alpha1, kind: Queue, metadata: {name: default}, spec: {limit: {nvidia.com/gpu: 24}, starvationTimeout: 1s}}`)))
+	_, err = cluster.Client.SchedulingV1().PriorityClasses().Create(ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 10}, metav1.CreateOptions{})
+	must(t, err)
+	config, err := cluster.WriteFile("config.yaml", []byte(twoProfiles))
+	must(t, err)
+
+	running, stop := context.WithCancel(ctx)
+	stopped := make(chan error)
+	// The whole command would set up logging, which the harness is using by now.
+	c := &command{Options: options.NewOptions()}
+	c.ConfigFile, c.SecureServing.BindPort = config, 0
+	must(t, c.Flags.FlagSet("deprecated").Set("kubeconfig", cluster.Kubeconfig))
+	must(t, c.Flags.FlagSet("leader election").Set("leader-elect", "false"))
+	go func() { stopped <- c.run(running) }()
+	defer func() {
+		stop()
+		must(t, <-stopped)
+	}()
+
+	const jobs = 30
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range jobs {
+		if i%10 == 0 {
+			must(t, cluster.AddNodes(ctx, harness.Node(fmt.Sprint("node-", i), 8)))
+		}
+		_, err := cluster.Client.BatchV1().Jobs(metav1.NamespaceDefault).Create(ctx, randomJob(random, i), metav1.CreateOptions{})
+		must(t, err)
+		time.Sleep(100 * time.Millisecond)
+	}
+
+	var complete int
+	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+		list, err := cluster.Client.BatchV1().Jobs(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{FieldSelector: "status.successful=3"})
+		complete = len(list.Items)
+		return complete == jobs, err
+	})
+	if err != nil {
+		t.Errorf("%d of %d Jobs are complete: %v", complete, jobs, err)
+	}
+}
+
+func randomJob(random *rand.Rand, i int) *batchv1.Job {
+	pod := corev1.PodSpec{SchedulerName: "muster", RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "c", Image: "c"}}}
+	switch random.IntN(6) {
+	case 0:
+		pod.SchedulerName = corev1.DefaultSchedulerName
+	case 1:
+		pod.PriorityClassName = "urgent"
+	}
+	pod.Containers[0].Resources.Limits = corev1.ResourceList{harness.GPU: *resource.NewQuantity(1+random.Int64N(4), resource.DecimalSI)}
+	return &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("job-", i), Annotations: map[string]string{
+			v1alpha1.MinMemberAnnotation: strconv.Itoa(1 + random.IntN(3)), v1alpha1.ExpectedRuntimeAnnotation: "1s",
+		}},
+		Spec: batchv1.JobSpec{
+			Parallelism: new(int32(3)), Completions: new(int32(3)), BackoffLimit: new(int32(1000)),
+			// With a limit for each index, an evicted pod's back-off does not grow with its siblings'.
+			CompletionMode: new(batchv1.IndexedCompletion), BackoffLimitPerIndex: new(int32(100)),
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{harness.RunForAnnotation: "500ms"}}, Spec: pod},
+		},
+	}
+}
