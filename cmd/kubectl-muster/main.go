@@ -14,6 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // The same ways to log in as kubectl has.
 
+	"muster.dev/muster/cmd/internal/version"
 	"muster.dev/muster/cmd/kubectl-muster/internal/cluster"
 	"muster.dev/muster/cmd/kubectl-muster/internal/terminal"
 )
@@ -46,6 +47,7 @@ func newCommand() *cobra.Command {
 		Use:           "kubectl-muster",
 		Short:         "See Muster's queues and gangs, and why a workload waits",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl muster"},
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		// Cobra's own answer to a misspelt command has several lines, which an escaped error cannot.
@@ -61,6 +63,8 @@ func newCommand() *cobra.Command {
 		},
 		SuggestionsMinimumDistance: 2,
 	}
+	// Cobra's own would take -v, which is kubectl's verbosity.
+	root.Flags().Bool("version", false, "print the version and exit")
 	kube := kubeFlags{genericclioptions.NewConfigFlags(true)}
 	kube.AddFlags(root.PersistentFlags())
 	root.AddCommand(

@@ -30,7 +30,7 @@ func run(args []string) error {
 	case len(args) > 2 && args[0] == "checksums":
 		content, err = checksums(args[2:])
 	default:
-		err = errors.New("usage: release image OUT.tar NAME:TAG OS/ARCH=PROGRAM... | archive OUT.tar.gz PATH... | checksums OUT FILE...")
+		err = errors.New("usage: release image OUT.tar NAME:TAG OS/ARCH=PROGRAM... | archive OUT.tar.gz PATH... | checksums OUT FILE... (one of the three)")
 	}
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ func chart(saved *results) (svg string, ok bool) {
 	}
 	var bars []bar
 	for _, c := range []*contender{ceiling, muster, kubeScheduler, nativeGangs} {
-		if run, _ := saved.find("burst", c.name); run.Figures[rate] > 0 {
+		if run := saved.find("burst", c.name); run.Figures[rate] > 0 {
 			bars = append(bars, bar{c, run})
 		}
 	}

@@ -42,7 +42,7 @@ func figureRows(saved *results, s size, columns []figure) [][]string {
 	}
 	for _, scenario := range scenarios(s) {
 		for _, c := range scenario.contenders {
-			run, _ := saved.find(scenario.name, c.name)
+			run := saved.find(scenario.name, c.name)
 			if _, ok := run.Figures[columns[0]]; ok {
 				rows = append(rows, run.row(columns))
 			}

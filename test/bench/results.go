@@ -98,13 +98,13 @@ func (r *results) save(path string) error {
 	return os.WriteFile(path, append(content, '\n'), 0o644)
 }
 
-func (r *results) find(scenario, contender string) (result, bool) {
+func (r *results) find(scenario, contender string) result {
 	for _, run := range r.Runs {
 		if run.Scenario == scenario && run.Contender == contender {
-			return run, true
+			return run
 		}
 	}
-	return result{}, false
+	return result{}
 }
 
 func (r *results) remove(scenario, contender string) {

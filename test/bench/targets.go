@@ -12,7 +12,7 @@ type reading struct {
 }
 
 func (r reading) in(saved *results) (float64, bool) {
-	run, _ := saved.find(r.scenario, r.contender.name)
+	run := saved.find(r.scenario, r.contender.name)
 	value, ok := run.Figures[r.figure]
 	if r.perPod {
 		return value / run.Figures[podsBound], ok && run.Figures[podsBound] > 0

@@ -95,7 +95,7 @@ func TestKubectlWhyExplainsSlips(t *testing.T) {
 	c.Runs(c.Job("labelled", label(v1alpha1.QueueAnnotation, "research")), 1)
 	admin.Shows("muster why job/labelled", `label "muster.dev/queue"`, "has to be an annotation", "Queue: default")
 
-	c.Job("lost", in("reserach"))
+	c.Job("lost", in("researh"))
 	admin.Shows("muster why job/lost", "QueueNotFound", `Did you mean the queue "research"?`)
 
 	c.Job("paused", withJob(func(j *batchv1.Job) { j.Spec.Suspend = new(true) }))

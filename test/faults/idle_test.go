@@ -127,7 +127,7 @@ func (r *run) backToBaseline(t *testing.T, baseline footprints) {
 		}
 	}()
 	r.eventually(t, "goroutines and heap are back at their baseline", func(ctx context.Context) (err error) {
-		if now, err = r.replicas.footprints(ctx); err == nil && !(now.leader.within(baseline.leader) && now.follower.within(baseline.follower)) {
+		if now, err = r.replicas.footprints(ctx); err == nil && (!now.leader.within(baseline.leader) || !now.follower.within(baseline.follower)) {
 			err = fmt.Errorf("the leader has %s, the follower %s", now.leader, now.follower)
 		}
 		return err
