@@ -55,6 +55,8 @@ func (s *State) ringAlarms() {
 		s.retry(g)
 		if g.hold != nil {
 			s.recheck(g.hold)
+			// Others may have counted on a pod of its hold that is now stuck.
+			s.WakeSoon()
 		}
 	}
 }
@@ -68,6 +70,7 @@ func (s *State) nextAlarm(g *Gang) (next time.Time) {
 	}
 	consider(g.spec.Recheck)
 	consider(g.attempts.notBefore)
+	consider(g.attempts.displacesAt())
 	consider(g.starvesAt())
 	consider(g.repairEnds())
 	if len(g.members) == 0 {

@@ -31,8 +31,8 @@ type attempts struct {
 	// epoch is the one that exhausted, failed and loosened are about.
 	epoch     uint64
 	exhausted bool
-	// failed has the shapes that did not fit one by one. loosened means that the oldest members did not fit together.
-	failed   sets.Set[uint64]
+	// failed has the members that did not fit one by one. loosened means that the oldest did not fit together.
+	failed   misfits
 	loosened bool
 
 	// hopeless means that the gang would not fit even if Muster ran nothing else. It holds for the horizon in judged.
@@ -51,6 +51,37 @@ type attempts struct {
 	announce bool
 }
 
+// misfits is the pods that have found no room, and the shapes that are not worth another try.
+type misfits struct {
+	pods   sets.Set[*Pod]
+	shapes sets.Set[uint64]
+}
+
+// maxOwnTries is how many pods with claims are tried for themselves, before one speaks for its shape.
+const maxOwnTries = 16
+
+func (m *misfits) add(p *Pod) {
+	if m.pods == nil {
+		m.pods, m.shapes = sets.New[*Pod](), sets.New[uint64]()
+	}
+	if m.pods.Insert(p); !p.Claims || len(m.pods) > maxOwnTries {
+		m.shapes.Insert(p.Shape)
+	}
+}
+
+func (m *misfits) has(p *Pod) bool { return m.pods.Has(p) || m.shapes.Has(p.Shape) }
+
+// A gang whose plans keep failing, as for a volume that never comes, would evict in vain after every back-off.
+const vainSetbacks, displacingPause = 2, 30 * time.Minute
+
+// displacesAt is zero unless the gang has to leave others alone for a while.
+func (a *attempts) displacesAt() time.Time {
+	if a.setbacks < vainSetbacks {
+		return time.Time{}
+	}
+	return a.notBefore.Add(displacingPause)
+}
+
 // retry has the gang tried again in this epoch.
 func (s *State) retry(g *Gang) {
 	g.attempts.epoch, g.attempts.judged, g.attempts.unreservable = 0, 0, 0
@@ -64,7 +95,7 @@ func (s *State) batch(g *Gang) *batch {
 		if a.batch != nil && a.batch.fallback {
 			a.batch = nil
 		}
-		a.epoch, a.exhausted, a.failed, a.loosened = s.epoch, false, nil, false
+		a.epoch, a.exhausted, a.failed, a.loosened = s.epoch, false, misfits{}, false
 	}
 	if a.exhausted {
 		return nil
@@ -84,10 +115,7 @@ func (s *State) fail(g *Gang, b *batch, e explanation) {
 	}
 	switch {
 	case b.need == 1 && len(g.pending) > 1:
-		if a.failed == nil {
-			a.failed = sets.New[uint64]()
-		}
-		a.failed.Insert(b.members[0].Shape)
+		a.failed.add(b.members[0])
 		a.batch = nil
 	case b.need > 1 && !a.loosened && len(g.pending) > b.need:
 		a.loosened, a.batch = true, nil
@@ -119,7 +147,7 @@ func (s *State) nextBatch(g *Gang) *batch {
 		if len(members) == need && !a.loosened {
 			break
 		}
-		if g.mayBind(p) && !a.failed.Has(p.Shape) {
+		if g.mayBind(p) && !a.failed.has(p) {
 			members = append(members, p)
 		}
 	}
@@ -131,10 +159,10 @@ func (s *State) nextBatch(g *Gang) *batch {
 		members = append(members, slices.Repeat([]*Pod{phantom}, need-len(members))...)
 	}
 	b := s.newBatch(members, need)
-	if a.loosened && (b.uniform || len(members) == need) {
+	if a.loosened && (b.uniform && !b.gauge.Claims || len(members) == need) {
 		return nil
 	}
-	b.fallback = a.loosened || len(a.failed) > 0
+	b.fallback = a.loosened || len(a.failed.pods) > 0
 	b.surplus = g.need() == 0 && !g.withinFloor(g.charged, b.request)
 	return b
 }
@@ -179,7 +207,7 @@ type signature struct {
 }
 
 func (s *State) signature(g *Gang, b *batch) (_ signature, ok bool) {
-	if !b.uniform || g.live() > 0 || g.hold != nil || len(g.spec.Floor) > 0 || g.attempts.reclaimed == s.era {
+	if !b.uniform || g.live() > 0 || g.hold != nil || len(g.spec.Floor) > 0 || g.attempts.reclaimed == s.era || g.attempts.setbacks > 0 {
 		return signature{}, false
 	}
 	p := b.members[0]

@@ -144,10 +144,10 @@ func (f *fitter) followHints(b *batch, d domain) bool {
 
 // anyOf places whichever members fit, until there are enough.
 func (f *fitter) anyOf(b *batch, d domain) bool {
-	start, failed := len(f.spots), sets.New[uint64]()
+	start, failed := len(f.spots), misfits{}
 	for _, p := range b.members {
-		if failed.Has(p.Shape) || !f.put(p, d.nodes, nil) {
-			failed.Insert(p.Shape)
+		if failed.has(p) || !f.put(p, d.nodes, nil) {
+			failed.add(p)
 		} else if len(f.spots)-start == b.need {
 			return true
 		}

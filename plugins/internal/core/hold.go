@@ -55,6 +55,10 @@ func (h *hold) allSlots() []*slot {
 	return h.slots
 }
 
+func (h *hold) repairsFinite() bool {
+	return h != nil && h.kind == repairing && len(h.slots) > 0 && h.slots[0].like.Finite
+}
+
 func (s *State) holdFor(g *Gang, kind holdKind) *hold {
 	if g.hold == nil {
 		g.hold = &hold{gang: g, awaited: map[*Pod]struct{}{}}

@@ -39,6 +39,8 @@ type PodSpec struct {
 	Replaced bool
 	// Clings means that the pod has required affinity to other pods.
 	Clings bool
+	// Claims means that the pod has volumes or devices of its own, so that it may fit where others of its shape do not.
+	Claims bool
 }
 
 type podState uint8

@@ -64,6 +64,9 @@ func (s *State) preempt(t *Turn, placer Placer, budgets Budgets) bool {
 			continue
 		}
 		excess := r.overreach(c.units)
+		if excess == nil && !adding && slices.ContainsFunc(c.units, (*unit).evicts) && s.fitsAfterExits(g, b, placer) {
+			break
+		}
 		if excess == nil {
 			s.clear(g, b, c, adding)
 			return true
@@ -73,6 +76,19 @@ func (s *State) preempt(t *Turn, placer Placer, budgets Budgets) bool {
 		})
 	}
 	return false
+}
+
+// fitsAfterExits counts on the pods that other gangs await too, since those may free more than they are awaited for.
+func (s *State) fitsAfterExits(g *Gang, b *batch, placer Placer) bool {
+	exits := &unit{}
+	for _, p := range s.pods {
+		if p.state == leaving && !s.stuck(p) {
+			exits.pods = append(exits.pods, p)
+		}
+	}
+	sc := s.newScenario(g, b)
+	sc.take(exits)
+	return len(exits.pods) > 0 && sc.plausible() && sc.attempt(placer) != nil
 }
 
 // lacks returns the resources of which the queues or the nodes have too little.
@@ -113,6 +129,7 @@ func (s *State) clear(g *Gang, b *batch, c clearing, adding bool) {
 		s.dropSlots(g.hold, func(slot *slot) bool { return slot.node == nil })
 	}
 	s.reserveClearing(g, preempting, c, adding)
+	s.leaveTheRest(g, c)
 	g.attempts.hopeless, g.attempts.judged = false, s.horizon
 	if len(g.hold.awaited) > 0 {
 		s.explain(g, g.awaiting())
@@ -126,6 +143,22 @@ func (s *State) clear(g *Gang, b *batch, c clearing, adding bool) {
 		s.effects.Evictions = append(s.effects.Evictions, eviction)
 		// The victims may free more than the gang takes, which others may count on.
 		s.WakeSoon()
+	}
+}
+
+// leaveTheRest lets other preemptors count on the victims that go only because their gang does.
+func (s *State) leaveTheRest(g *Gang, c clearing) {
+	used := usedNodes(c.spots)
+	for _, u := range c.units {
+		if !u.whole || !slices.ContainsFunc(u.pods, func(p *Pod) bool { return used.Has(p.node.Name) }) {
+			continue
+		}
+		for _, p := range u.pods {
+			limited := slices.ContainsFunc(g.queue.chain, func(level *Queue) bool { return len(level.Limit) > 0 && p.queue.under(level) })
+			if !limited && !used.Has(p.node.Name) {
+				s.stopAwaiting(p)
+			}
+		}
 	}
 }
 

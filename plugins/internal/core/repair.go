@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -115,7 +116,13 @@ func (s *State) settleHold(g *Gang, refusal Wait) {
 		wanted = 0
 	}
 	if excess := len(h.slots) - wanted; excess > 0 {
-		slices.SortStableFunc(h.slots, func(a, b *slot) int { return trueFirst(a.node != nil, b.node != nil) })
+		useful := sets.New[uint64]()
+		for _, p := range g.pending {
+			useful.Insert(p.Shape)
+		}
+		slices.SortStableFunc(h.slots, func(a, b *slot) int {
+			return cmp.Or(trueFirst(a.node != nil, b.node != nil), trueFirst(useful.Has(a.like.Shape), useful.Has(b.like.Shape)))
+		})
 		unwanted := sets.New(h.slots[wanted:]...)
 		s.dropSlots(h, unwanted.Has)
 		s.Wake()
@@ -163,7 +170,7 @@ func (g *Gang) repairEnds() (ends time.Time) {
 // giveUp ends a repair. What runs to completion cannot finish short, so its rest goes; a service's survivors still serve.
 func (s *State) giveUp(g *Gang) {
 	survivors := g.livePods()
-	evict := len(survivors) > 0 && g.need() > 0 && g.spec.Problem.Reason == "" &&
+	evict := len(g.repair.losses) > 0 && len(survivors) > 0 && g.need() > 0 && g.spec.Problem.Reason == "" &&
 		!slices.ContainsFunc(survivors, func(p *Pod) bool { return !p.Finite })
 	if len(g.members) > 0 {
 		s.effects.Expired = append(s.effects.Expired, Expiry{g.subject(), g.queue.RepairTimeout, len(survivors), g.minimum(), evict})
@@ -186,7 +193,7 @@ func (s *State) needsTending(h *hold) bool {
 
 // tend moves the slots that no longer fit their nodes to the next that do, and keeps only the quota where none does.
 func (s *State) tend(h *hold, placer Placer) {
-	sc := s.newScenario(h.gang, nil)
+	sc := s.ownScenario(h.gang, nil)
 	// A stuck pod stays awaited, since its quota is the replacement's if it ever goes. Only its node is given up.
 	sc.take(s.exits(h))
 	mark := sc.stage(placer)

@@ -48,6 +48,20 @@ func (s *State) newScenario(g *Gang, b *batch) *scenario {
 	return sc
 }
 
+// ownScenario is for a gang that asks for what is its own. A starved gang waits for finite gangs to end,
+// so its reservation must not keep them from replacing a pod.
+func (s *State) ownScenario(g *Gang, b *batch) *scenario {
+	sc := s.newScenario(g, b)
+	if g.hold.repairsFinite() {
+		for _, h := range s.holds {
+			if h.kind == starving {
+				sc.lifted.add(h, 1)
+			}
+		}
+	}
+	return sc
+}
+
 func (sc *scenario) take(u *unit)    { sc.toggle(u, 1) }
 func (sc *scenario) restore(u *unit) { sc.toggle(u, -1) }
 

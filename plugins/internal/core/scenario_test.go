@@ -296,3 +296,90 @@ func TestHugeQuantitiesOverflowNothing(t *testing.T) {
 		t.Errorf("the largest gang of the largest pods asks for %d", sum)
 	}
 }
+
+func TestASecondPreemptorCountsOnWhatTheFirstsVictimsFree(t *testing.T) {
+	for name, each := range map[string]int{"on other nodes": 4, "on the same node": 1} {
+		t.Run(name, func(t *testing.T) {
+			w := nodesOf(t, 4, 4, 4, 4)
+			members := map[int]int{4: 2, 1: 1}[each]
+			for i := range 4 / members {
+				w.gang(fmt.Sprint("low", i), members, 4)
+			}
+			first, second := w.gang("first", 1, each, priority(1)), w.gang("second", 1, each, priority(1))
+			if w.evictions != members {
+				t.Fatalf("%d pods were evicted, although one gang of %d frees enough for both", w.evictions, members)
+			}
+			w.end(w.podsThat(isTerminating))
+			w.runs(first, 1)
+			w.runs(second, 1)
+		})
+	}
+}
+
+func TestARolloutThatPreemptsUsesTheOldPodsRoomFirst(t *testing.T) {
+	w := nodesOf(t, 2, 2, 2, 2)
+	web := w.gang("web", 2, 2, minimum(1), priority(1), func(j *job) { j.service = true })
+	w.gang("a", 1, 2)
+	w.gang("b", 1, 2)
+	w.terminate(w.runs(web, 2)[0])
+	for range 2 {
+		w.createPod(web, 2)
+	}
+	for _, p := range w.podsOf(web, isPending) {
+		p.Shape++
+		w.state.SetPod(*p)
+	}
+	if w.decide(); w.evictions != 1 {
+		t.Fatalf("%d pods were evicted for two new pods, one of which replaces an old one", w.evictions)
+	}
+}
+
+func TestAStarvedGangKeepsItsReservationWhileAJobReplacesAPod(t *testing.T) {
+	w := nodesOf(t, 1, 1, 1)
+	w.queue("default", func(q *QueueSpec) { q.Limit, q.StarvationTimeout = gpus(3), time.Minute })
+	pair := w.gang("pair", 2, 1)
+	wide := w.gang("wide", 3, 1)
+	w.tick(time.Minute)
+	small := w.gang("small", 1, 1)
+	w.remove(w.runs(pair, 2)[0])
+	w.decide()
+	w.rest()
+	w.runs(small, 0)
+	w.end(w.runs(pair, 2))
+	w.runs(wide, 3)
+}
+
+func TestAJobThatIsShortBySuccessIsNotEvictedAfterARestart(t *testing.T) {
+	w := nodesOf(t, 1, 1)
+	long := w.gang("long", 3, 1, minimum(2))
+	rival := w.gang("rival", 1, 1, priority(1), func(j *job) { j.polite = true })
+	w.end(w.runs(long, 2)[:1])
+	w.runs(rival, 1)
+	w.restart()
+	w.rest()
+	w.tick(time.Hour)
+	w.rest()
+	w.runs(long, 1)
+}
+
+func TestAGangWhosePlansKeepFailingStopsEvicting(t *testing.T) {
+	w := nodesOf(t, 1)
+	low := w.gang("low", 1, 1)
+	w.gang("broken", 1, 1, priority(1))
+	for range 5 {
+		for _, p := range w.podsThat(isTerminating) {
+			w.remove(p)
+		}
+		w.decide()
+		for _, uid := range w.placed {
+			w.state.Return(uid, Setback{Message: "no volume"})
+		}
+		w.placed = nil
+		w.rest()
+		w.tick(time.Minute)
+		w.rest()
+	}
+	if w.runs(low, 1); w.evictions != vainSetbacks {
+		t.Errorf("%d evictions for a gang that never starts", w.evictions)
+	}
+}

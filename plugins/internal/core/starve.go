@@ -41,7 +41,7 @@ func (s *State) reserve(g *Gang, b *batch, placer Placer) {
 	}
 	if h := g.hold; h != nil {
 		// Room that has come free elsewhere replaces the room that would come last.
-		if c, found := s.newScenario(g, b).cheapest(s.bySoonestEnd(s.exits(h).pods), placer); found {
+		if c, found := s.afterRepairs(g, b).cheapest(s.bySoonestEnd(s.exits(h).pods), placer); found {
 			if h.unchecked || len(c.units) < len(h.awaited) {
 				s.reserveClearing(g, starving, c, false)
 			}
@@ -49,14 +49,14 @@ func (s *State) reserve(g *Gang, b *batch, placer Placer) {
 		}
 	}
 
-	sc := s.newScenario(g, b)
+	sc := s.afterRepairs(g, b)
 	behind := slices.DeleteFunc(slices.Clone(s.holds), func(h *hold) bool { return h.gang == g || !yieldsTo(h, g, b) })
 	for _, h := range behind {
 		sc.take(&unit{hold: h})
 	}
 	var ending []*Pod
 	for _, p := range s.pods {
-		available := p.awaitedBy == nil || sc.lifted[p.awaitedBy] > 0
+		available := p.awaitedBy == nil || sc.lifted[p.awaitedBy] > 0 && sc.gone[p] == 0
 		ends := p.state == leaving || p.gang != g && (p.Finite || !p.BackfillUntil.IsZero())
 		if p.node != nil && available && ends && !s.stuck(p) {
 			ending = append(ending, p)
@@ -75,6 +75,17 @@ func (s *State) reserve(g *Gang, b *batch, placer Placer) {
 	g.attempts.hopeless, g.attempts.judged = false, s.horizon
 	// A short gang that has had its turn may now backfill.
 	s.WakeSoon()
+}
+
+// afterRepairs is the scenario in which finite gangs have replaced their pods, and those have ended too.
+func (s *State) afterRepairs(g *Gang, b *batch) *scenario {
+	sc := s.newScenario(g, b)
+	for _, h := range s.holds {
+		if h.repairsFinite() {
+			sc.take(&unit{hold: h, pods: s.exits(h).pods})
+		}
+	}
+	return sc
 }
 
 // bySoonestEnd puts the pods whose end is unknown last, node by node and the emptiest node first.

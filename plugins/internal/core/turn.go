@@ -65,11 +65,16 @@ func (s *State) Admit(t *Turn, placer Placer, timeout time.Duration) []types.UID
 		return nil
 	}
 
-	sc := s.newScenario(g, b)
+	sc := s.ownScenario(g, b)
 	// A holder is tried at the exit of every pod that it awaits, and mostly in vain.
 	if sc.quotaShortage(b.request).level == nil && (g.hold == nil || sc.plausible()) {
 		var spots []spot
 		if spots, t.miss = sc.place(placer, true); spots != nil {
+			for _, h := range s.holds {
+				if h.gang != g && sc.lifted[h] > 0 {
+					s.recheck(h)
+				}
+			}
 			return s.start(g, spots, timeout, time.Time{})
 		}
 		t.probed = true
@@ -153,7 +158,7 @@ func (s *State) covered(g *Gang, b *batch, placer Placer) bool {
 	if h == nil || h.kind == starving {
 		return false
 	}
-	exits, sc := s.exits(h), s.newScenario(g, b)
+	exits, sc := s.exits(h), s.ownScenario(g, b)
 	if len(exits.pods) == 0 {
 		return false
 	}
@@ -162,7 +167,8 @@ func (s *State) covered(g *Gang, b *batch, placer Placer) bool {
 	if g.need() == 0 {
 		wanted = slices.DeleteFunc(slices.Clone(g.pending), func(p *Pod) bool { return p.Shape != b.gauge.Shape })
 	}
-	if h.kind == repairing {
+	// In a rollout, the slots that old pods have left are for new ones of another shape.
+	if h.kind == repairing || g.need() == 0 && h.housed() >= len(g.pending) {
 		return (h.housed() >= len(wanted) || !s.mayDisplace(g, b)) && sc.attempt(placer) != nil
 	}
 	hints := h.hints()

@@ -20,6 +20,9 @@ type Budgets func(namespace string) []Budget
 
 // mayDisplace is false only if the gang has a right to nothing that others have. It is far cheaper than the search.
 func (s *State) mayDisplace(g *Gang, b *batch) bool {
+	if s.now.Before(g.attempts.displacesAt()) {
+		return false
+	}
 	evicts := !b.members[0].NeverPreempts
 	for _, h := range s.holds {
 		if h.gang != g && h.gang.queue == g.queue && (evicts && h.gang.priority < g.priority || yieldsTo(h, g, b)) {

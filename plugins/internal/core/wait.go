@@ -207,6 +207,9 @@ func (g *Gang) wait() Wait {
 	wait := g.explanation.Wait
 	if wait.Reason == v1alpha1.WaitingForQuota || wait.Reason == v1alpha1.WaitingForNodes {
 		wait.Message = joined(wait.Message, g.spec.RoomNote)
+		if g.attempts.setbacks >= vainSetbacks {
+			wait.Message += "; after starts that failed, it preempts only every half hour"
+		}
 		if g.hold != nil && g.hold.kind == starving {
 			wait.Message += "; it has waited so long that room is reserved for it as running pods end"
 		}

@@ -98,8 +98,7 @@ func (m *member) serves(p *core.Pod) bool {
 	affinity := m.pod.Spec.Affinity
 	return m.shape == p.Shape && m.table != nil && m.prescored && len(m.filters)+len(m.scores) == 0 &&
 		(affinity == nil || affinity.PodAffinity == nil && affinity.PodAntiAffinity == nil) &&
-		len(p.Object.Spec.ResourceClaims) == 0 && !slices.ContainsFunc(p.Object.Spec.Volumes, claims) &&
-		m.pod.Namespace == p.Object.Namespace && maps.Equal(m.pod.Labels, p.Object.Labels)
+		!HasClaims(p.Object) && m.pod.Namespace == p.Object.Namespace && maps.Equal(m.pod.Labels, p.Object.Labels)
 }
 
 func (m *member) turnTo(p *core.Pod, among []*core.Node) {

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"hash/maphash"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -33,6 +34,11 @@ func containerShapes(containers []corev1.Container) []corev1.Container {
 		shapes[i] = corev1.Container{Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 	}
 	return shapes
+}
+
+// HasClaims reports whether the pod has volumes or devices that may set it apart from others of its shape.
+func HasClaims(pod *corev1.Pod) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(pod.Spec.Volumes, claims)
 }
 
 func claims(volume corev1.Volume) bool {

@@ -135,8 +135,8 @@ func job(j *batchv1.Job, finished []*corev1.Pod) *controller {
 			c.remaining = max(0, int(*j.Spec.Completions)-done)
 		}
 	} else if succeeded > 0 {
-		// A work queue creates no pod after its first success.
-		c.remaining, c.stopped = max(0, int(parallelism)-succeeded), true
+		// A work queue creates no pod after its first success, not even for one that fails.
+		c.remaining, c.stopped = max(0, min(int(parallelism)-succeeded, int(j.Status.Active))), true
 	}
 	c.desired = min(c.desired, c.remaining)
 	c.stopped = c.stopped || ptr.Deref(j.Spec.Suspend, false) || jobComplete(j) || jobFailed(j)

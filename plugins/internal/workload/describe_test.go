@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -82,8 +83,11 @@ func TestGangs(t *testing.T) {
 			with(aJob("j", 4, 4, atLeast+"4"), func(j *batchv1.Job) { j.Status.FailedIndexes = ptr.To("0-1") }), aPod("p", "Job/j"),
 		}, "job-j min=2 keep=2"},
 		"a work queue after a success": {objects{
-			with(aJob("j", 3, 0, atLeast+"3"), func(j *batchv1.Job) { j.Spec.Completions, j.Status.Succeeded = nil, 1 }), aPod("p", "Job/j"),
+			with(aJob("j", 3, 0, atLeast+"3"), func(j *batchv1.Job) { j.Spec.Completions, j.Status.Succeeded, j.Status.Active = nil, 1, 2 }), aPod("p", "Job/j"),
 		}, "job-j min=2 keep=0"},
+		"a work queue after a success and a failure": {objects{
+			with(aJob("j", 3, 0, atLeast+"3"), func(j *batchv1.Job) { j.Spec.Completions, j.Status.Succeeded, j.Status.Active = nil, 1, 1 }), aPod("p", "Job/j"),
+		}, "job-j min=1 keep=0"},
 		"a suspended Job":     {objects{with(aJob("j", 2, 2), func(j *batchv1.Job) { j.Spec.Suspend = ptr.To(true) }), aPod("p", "Job/j")}, "job-j min=1 keep=0"},
 		"a Job's deadline":    {objects{with(aJob("j", 1, 1), timed), aPod("p", "Job/j")}, "job-j min=1 keep=1 runtime=1m0s"},
 		"the stated run time": {objects{with(aJob("j", 1, 1, v1alpha1.ExpectedRuntimeAnnotation+": 9s"), timed), aPod("p", "Job/j")}, "job-j min=1 keep=1 runtime=9s"},
@@ -94,6 +98,11 @@ func TestGangs(t *testing.T) {
 		"a PodGroup before a label": {objects{aPodGroup("g", 4, inQueue+"q"), aPod("p", inGroup, inGang, atLeast+"2")}, "podgroup-g min=4 keep=0 queue=q"},
 		"a native PodGroup":         {aNativeGroup(func(*schedulingv1beta1.PodGroupSpec) {}), "podgroup-g min=3 keep=0"},
 		"a retry":                   {objects{aPodGroup("g", 2), aSuccess("a", inGroup), with(aPod("p", inGroup), later)}, "podgroup-g min=1 keep=0"},
+		"a fresh run after one that failed": {objects{
+			aSuccess("a", inGang), with(aJob("j", 2, 2), func(j *batchv1.Job) { j.CreationTimestamp.Time = dawn.Add(time.Hour) }),
+			with(aPod("p", inGang, "Job/j", atLeast+"2"), later),
+		}, "gang-g min=2 keep=2"},
+		"a head does not stand for its workers": {objects{aPodGroup("g", 5), aStatefulSet("s", 1), aPod("p", inGroup, "StatefulSet/s")}, "podgroup-g min=5 keep=1"},
 		"a fresh run": {objects{
 			aPodGroup("g", 2), aSuccess("a", inGroup), aSuccess("b", inGroup), with(aPod("p", inGroup), later),
 		}, "podgroup-g min=2 keep=0"},

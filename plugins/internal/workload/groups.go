@@ -151,6 +151,13 @@ func (d *description) nativeGroup() (source, int) {
 // creditSuccesses sets the minimum, less the members of this run that have succeeded.
 // A run is over when as many have succeeded as the minimum, and every later pod was created after they all had.
 func (d *description) creditSuccesses(minimum int, c crew, since time.Time) {
+	if c.size >= 0 && len(c.owners) > 0 {
+		// What ended before these owners were created was another run's, even one that failed.
+		oldest := slices.MinFunc(c.owners, func(a, b source) int { return olderObject(a.meta, b.meta) })
+		if created := oldest.meta.CreationTimestamp.Time; created.After(since) {
+			since = created
+		}
+	}
 	done := slices.DeleteFunc(d.Finished(d.key), func(pod *corev1.Pod) bool { return !Succeeded(pod) || finishedAt(pod).Before(since) })
 	slices.SortFunc(done, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	var credit int
@@ -175,6 +182,12 @@ func (d *description) creditSuccesses(minimum int, c crew, since time.Time) {
 	}
 	credit = max(credit, c.succeeded)
 	d.spec.Minimum, d.spec.Succeeded = max(1, minimum-credit), credit > 0
+	// Pods to come are planned like those that exist, which is right only if one owner makes them all.
+	if d.spec.Ahead && (len(c.owners) != 1 || c.size < d.spec.Minimum) {
+		d.spec.Ahead = false
+		d.spec.MembersNote = cmp.Or(d.spec.MembersNote,
+			"with several owners all members have to exist at once, so a StatefulSet among them needs podManagementPolicy: Parallel")
+	}
 }
 
 func finishedAt(pod *corev1.Pod) time.Time {

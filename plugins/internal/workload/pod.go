@@ -58,6 +58,7 @@ func Pod(pod *corev1.Pod, gang core.GangKey) core.PodSpec {
 	spec.Nominated = pod.Status.NominatedNodeName
 	spec.Gated = len(pod.Spec.SchedulingGates) > 0
 	spec.NeverPreempts = pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever
+	spec.Claims = placement.HasClaims(pod)
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAffinity != nil {
 		spec.Clings = len(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
 	}
