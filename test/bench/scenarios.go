@@ -50,7 +50,7 @@ func scenarios(s size) []scenario {
 	pending := batch{name: "waiting", gangs: s.of(10000), members: 1, gpus: 1}
 
 	return []scenario{
-		{"burst", nodes, 3 * limit, burst{gangsOf(8)}, []*contender{kubeScheduler, nativeGangs, ceiling, muster}},
+		{"burst", nodes, 10 * limit, burst{gangsOf(8)}, []*contender{kubeScheduler, nativeGangs, ceiling, muster}},
 		{"racks", nodes, limit, burst{with(func(b *batch) { b.oneRack = true })}, alone},
 		{"small", nodes / 10, limit, burst{with(func(b *batch) { b.gangs /= 10 })}, alone},
 		{"queues-20", nodes, limit, burst{with(func(b *batch) { b.queues = queueNames(20) })}, alone},
@@ -58,8 +58,9 @@ func scenarios(s size) []scenario {
 		{"gangs-of-1", nodes, limit, burst{gangsOf(1)}, plain},
 		{"gangs-of-64", nodes, limit, burst{gangsOf(64)}, plain},
 		{"gangs-of-2000", nodes, limit, burst{gangsOf(s.of(2000))}, plain},
-		{"anti-affinity", nodes, limit, burst{with(func(b *batch) { b.onePerHost = true })}, native},
-		{"zone-spread", nodes, limit, burst{with(func(b *batch) { b.spreadOverZones = true })}, native},
+		// With all the pods, native gangs would take minutes to bind their first.
+		{"anti-affinity", nodes, 3 * limit, burst{with(func(b *batch) { b.onePerHost, b.gangs = true, b.gangs/5 })}, native},
+		{"zone-spread", nodes, 3 * limit, burst{with(func(b *batch) { b.spreadOverZones, b.gangs = true, b.gangs/5 })}, native},
 		{"blocked", s.of(1000), limit, blocked{gangs: s.of(250), arrivals: max(10, s.of(40))}, native},
 		{"preemption", s.of(1000), limit, preemption{members: s.of(512)}, native},
 		{"packing", s.of(500), 2 * limit, packing{gangs: s.of(1000)}, []*contender{muster, mostAllocated}},

@@ -145,3 +145,25 @@ func TestAStatefulSetRollsAndScalesWithARivalWaiting(t *testing.T) {
 	c.Scale(db, 2)
 	c.Runs(rival, 1)
 }
+
+func TestAMemberWithAnUnboundClaimDoesNotHoldBackItsSiblings(t *testing.T) {
+	for _, minimum := range []int{1, 2} {
+		t.Run(fmt.Sprint("minimum of ", minimum), func(t *testing.T) {
+			c := cluster(t, nodes(3, gpus(8)), manifest(lateStorageClass), noScheduler())
+			_, err := c.Client.CoreV1().PersistentVolumeClaims(c.Namespace).Create(c.ctx, &corev1.PersistentVolumeClaim{
+				ObjectMeta: metav1.ObjectMeta{Name: "data-db-0"},
+				Spec: corev1.PersistentVolumeClaimSpec{
+					StorageClassName: ptr.To(""),
+					AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+					Resources:        corev1.VolumeResourceRequirements{Requests: resourceList(amountOf(corev1.ResourceStorage, "1Gi"))},
+				},
+			}, metav1.CreateOptions{})
+			c.Must(err)
+			db := c.StatefulSet("db", replicas(3), minMember(minimum), gpus(8), inParallel(), claimingVolumes())
+			c.Has(db, 3)
+			c.StartScheduler()
+			c.Provision("data-db-1", "data-db-2")
+			c.Runs(db, 2)
+		})
+	}
+}
