@@ -85,7 +85,7 @@ func TestMetricsFollowAQueueThroughAPreemption(t *testing.T) {
 		`muster_queue_reserved{queue="q",resource="nvidia.com/gpu"}`: 0,
 		`muster_gang_wait_seconds_count{queue="q"}`:                  2,
 	})
-	c.HasNoSeries("low", "high", "misspelt", c.Namespace)
+	c.HasNoSeries(low.Gang, victims[0].Name, high.Gang, `"low"`, `"high"`, "misspelt", c.Namespace)
 
 	scraped := c.Scrape()
 	if placements := scraped["muster_placement_duration_seconds_count"]; placements < 2 {
