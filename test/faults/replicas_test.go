@@ -40,6 +40,8 @@ func startReplicas(t *testing.T, cluster *harness.Cluster, kubeconfig string) *r
 	})
 	must(t, err)
 	r := &replicas{cluster: cluster, client: client, stopped: map[*harness.Scheduler]bool{}}
+	// Asked for here, so that it is removed only after the logs are written.
+	artifacts := t.ArtifactDir()
 	for i := range r.all {
 		r.all[i], err = cluster.LaunchScheduler(harness.SchedulerOptions{
 			Kubeconfig: kubeconfig, LeaderElect: true, Args: append([]string{fmt.Sprint("--v=", *verbosity)}, shortLease...),
@@ -48,7 +50,7 @@ func startReplicas(t *testing.T, cluster *harness.Cluster, kubeconfig string) *r
 		t.Cleanup(func() {
 			r.all[i].Kill()
 			log := r.all[i].Log()
-			must(t, os.WriteFile(filepath.Join(t.ArtifactDir(), fmt.Sprintf("replica-%d.log", i)), []byte(log), 0o600))
+			must(t, os.WriteFile(filepath.Join(artifacts, fmt.Sprintf("replica-%d.log", i)), []byte(log), 0o600))
 			if _, trace, found := strings.Cut(log, "Observed a panic"); found {
 				t.Errorf("replica %d recovered from a panic: %.4000s", i, trace)
 			}

@@ -164,9 +164,9 @@ func (s *State) needsTrial(g *Gang) bool {
 			s.failQuota(g, b, short)
 			continue
 		}
-		key, comparable := s.signature(g, b)
+		key, alike := s.signature(g, b)
 		e, failed := s.failures[key]
-		if !comparable || !failed {
+		if !alike || !failed {
 			return true
 		}
 		s.fail(g, b, e)

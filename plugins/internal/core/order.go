@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -20,8 +21,9 @@ func (s *State) nextGang() *Gang {
 		}
 		s.recovering = s.recovering[1:]
 	}
-	for i := 0; i < len(s.holds); i++ {
-		g := s.holds[i].gang
+	// Going down a line can release holds.
+	for _, h := range slices.Clone(s.holds) {
+		g := h.gang
 		if !g.queue.line.has(g) || s.batch(g) == nil {
 			continue
 		}

@@ -207,6 +207,12 @@ func (w *world) checkLedger() {
 			w.t.Fatalf("queue %s has %+v, but a recount gives %d used, %d leaving and %d reserved", name, got, used, leavingNow, reserved)
 		}
 	}
+	w.checkNodesAndHolds()
+}
+
+func (w *world) checkNodesAndHolds() {
+	w.t.Helper()
+	s := w.state
 	for _, n := range s.nodes {
 		used := sumGPUs(s.pods, func(p *Pod) bool { return p.node == n })
 		if used != n.used.Get(gpu) || n.object != nil && used > n.capacity.Get(gpu) {

@@ -29,7 +29,7 @@ func (s *State) Lead() {
 	}
 	slices.SortStableFunc(nominated, func(a, b *Gang) int { return entry{a.rank(false), a}.compare(entry{b.rank(false), b}) })
 	slices.SortStableFunc(starved, func(a, b *Gang) int { return a.waitingSince.Compare(b.waitingSince) })
-	s.recovering = append(nominated, starved...)
+	s.recovering = slices.Concat(nominated, starved)
 }
 
 // finishEviction deletes the victims that were only marked. If the rest is less than the minimum, that was to go too.

@@ -126,7 +126,7 @@ func (s *State) MakeRoom(t *Turn, placer Placer, budgets Budgets) {
 	// Another gang's start can bring the pod that this one must be near, or take its queue past a guarantee.
 	entangled := t.miss != nil && t.miss.Entangled
 	s.watchful = s.watchful || entangled || displaces
-	if key, comparable := s.signature(g, b); comparable && !entangled && t.epoch == s.epoch && e.Reason != "" {
+	if key, alike := s.signature(g, b); alike && !entangled && t.epoch == s.epoch && e.Reason != "" {
 		s.failures[key] = e
 	}
 	s.fail(g, b, e)

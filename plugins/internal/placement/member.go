@@ -65,7 +65,7 @@ func (t *Trial) member(p *core.Pod, among []*core.Node) *member {
 	m.among = t.indexes(among)
 	switch {
 	case named.AllNodes():
-		m.table = t.Nodes.table(tableKey{t.profile.ProfileName(), p.Shape})
+		m.table = t.table(tableKey{t.profile.ProfileName(), p.Shape})
 	case among != nil:
 		m.among = slices.DeleteFunc(m.among, func(i int32) bool { return !named.NodeNames.Has(t.infos[i].Node().Name) })
 	default:

@@ -71,11 +71,11 @@ func until(ctx context.Context, done func() bool) bool {
 	return wait.PollUntilContextCancel(ctx, syncPoll, true, func(context.Context) (bool, error) { return done(), nil }) == nil
 }
 
-func paced(ctx context.Context, period time.Duration, share time.Duration, work func()) {
+func paced(ctx context.Context, period time.Duration, share int, work func()) {
 	for pause := period; sleep(ctx, pause); {
 		start := time.Now()
 		work()
-		pause = max(period, min(10*period, share*time.Since(start)))
+		pause = max(period, min(10*period, time.Duration(share)*time.Since(start)))
 	}
 }
 
