@@ -334,3 +334,18 @@ func TestPreemptionGivesTwoPreemptorsTheirOwnVictims(t *testing.T) {
 	c.Runs(low, 1)
 	c.Evicted(4)
 }
+
+func TestPreemptionByAnotherSchedulerKeepsItsRoom(t *testing.T) {
+	c := cluster(t, nodes(1, gpus(8)))
+	rival := c.Pod("rival", gpus(8), scheduledBy("other"), priority(10))
+	nominee := c.Has(rival, 1)[0].DeepCopy()
+	nominee.Status.NominatedNodeName = "node-1"
+	_, err := c.Client.CoreV1().Pods(c.Namespace).UpdateStatus(c.ctx, nominee, metav1.UpdateOptions{})
+	c.Must(err)
+	c.RestartScheduler()
+
+	mine := c.Pod("mine", gpus(8))
+	c.Waits(mine, WaitingForNodes)
+	c.Delete(rival)
+	c.Runs(mine, 1)
+}

@@ -78,6 +78,7 @@ func (c *watchedCache) UpdatePod(logger klog.Logger, before, pod *corev1.Pod) er
 func (c *watchedCache) RemovePod(logger klog.Logger, pod *corev1.Pod) error {
 	return c.onPod(pod, func() error {
 		c.touchCached(pod)
+		c.driver.noteVictim(pod)
 		c.driver.removePod(pod)
 		return c.Cache.RemovePod(logger, pod)
 	})

@@ -4,6 +4,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"sync"
@@ -74,6 +75,7 @@ type Driver struct {
 	nodes      *placement.Nodes
 	owners     workload.Owners
 	dependents dependents
+	rivals     map[types.UID]rivalRoom
 	// turn is the one that the scheduling cycle carries.
 	turn *turn
 	// dispatch has the members that have a plan and have not entered a cycle yet, in order. underway has those that have.
@@ -121,7 +123,7 @@ func (d *Driver) Attach(sched *kubescheduler.Scheduler) error {
 	}
 	sched.Cache = &watchedCache{sched.Cache, d, line}
 	sched.SchedulingQueue, sched.NextEntity, sched.FailureHandler = line, line.next, line.failed
-	return d.watch()
+	return errors.Join(d.watch(), d.watchRivals(sched.Profiles))
 }
 
 func (d *Driver) lock() {

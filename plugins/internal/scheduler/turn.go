@@ -154,7 +154,10 @@ func (d *Driver) inTrial(ctx context.Context, t *turn, decide func(*placement.Tr
 		utilruntime.HandleErrorWithContext(ctx, err, "The snapshot of the nodes was inconsistent")
 		d.nodes.Reset()
 	}
-	decide(d.nodes.Trial(ctx, d.frameworks[t.Example.Spec.SchedulerName]))
+	trial := d.nodes.Trial(ctx, d.frameworks[t.Example.Spec.SchedulerName])
+	d.occupyRivals(trial, t.Example)
+	decide(trial)
+	trial.Undo(0)
 	t.took += time.Since(start)
 }
 
