@@ -23,7 +23,7 @@ func example() (play.Setup, []play.Result) {
 		{Job: trace.Job{Line: 3, GPUs: 8, Submitted: h, Runtime: 20 * h}, Started: 4 * h, Evicted: []play.Interval{{From: h, To: 2 * h}}},
 		{Job: trace.Job{Line: 4, GPUs: 8, Submitted: 10 * h, Runtime: h}, Started: 11 * h, Polled: true},
 	}
-	setup := play.Setup{Nodes: 4, GPUsPerNode: 8}
+	setup := play.Setup{Nodes: 4, GPUsPerNode: 8, Speed: 600}
 	for _, o := range outcomes {
 		setup.Trace.Jobs = append(setup.Trace.Jobs, o.Job)
 	}
@@ -50,6 +50,14 @@ Error of each job's first estimate, and the replay's own delays:
 `
 	if diff := cmp.Diff(want, report.Tables(example())); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestARunThatFellBehindIsVoid(t *testing.T) {
+	setup, results := example()
+	setup.Speed = 60
+	if tables := report.Tables(setup, results); !strings.Contains(tables, "Run backfill-3x is void: its submissions fell 2 min behind") {
+		t.Errorf("two seconds of wall time behind, the report is:\n%s", tables)
 	}
 }
 

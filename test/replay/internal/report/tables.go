@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"muster.dev/muster/test/replay/internal/play"
 	"muster.dev/muster/test/replay/internal/trace"
@@ -19,7 +20,17 @@ func Tables(setup play.Setup, results []play.Result) string {
 		waitsBySize(results).String(),
 		"Error of each job's first estimate, and the replay's own delays:\n",
 		accuracy(results).String(),
-	}, "\n")
+	}, "\n") + voided(setup, results)
+}
+
+// voided names the runs whose waits are mostly the replay's own.
+func voided(setup play.Setup, results []play.Result) (text string) {
+	for _, result := range results {
+		if delays := sampleOf(result.SubmitDelays); len(delays) > 0 && setup.Wall(delays.percentile(95)) > time.Second {
+			text += fmt.Sprintf("\nRun %s is void: its submissions fell %s behind. Lower --speed.\n", result.Variant, delays.format(95))
+		}
+	}
+	return text
 }
 
 func overview(setup play.Setup, results []play.Result) table {
