@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync/atomic"
 
@@ -82,6 +83,9 @@ func (s *scene) preemptionWithBystander() *preemption {
 	p := s.preemption(1 + s.rand.IntN(s.size))
 	s.addNodes(1)
 	p.bystander = s.gang("bystander", 1, p.victim.queue, middle, barePods)
+	// Left to the scheduler, it would rightly preempt the victim if it were heard of before its node.
+	node := fmt.Sprintf("%s-node%d", s.pool, s.nodes)
+	p.bystander.customize = func(_ int, spec *corev1.PodSpec) { spec.NodeName = node }
 	p.bystanders = s.runs(s.submit(p.bystander))
 	return p
 }
