@@ -202,8 +202,11 @@ type signature struct {
 	need                            int
 	priority                        int32
 	surplus, neverPreempts, starved bool
-	runtime                         time.Duration
 	required                        string
+	// backfills and gap stand for the run time, which matters only in what reservations it lets the gang use:
+	// their number, and the start of the first.
+	backfills int
+	gap       time.Time
 }
 
 func (s *State) signature(g *Gang, b *batch) (_ signature, ok bool) {
@@ -211,5 +214,12 @@ func (s *State) signature(g *Gang, b *batch) (_ signature, ok bool) {
 		return signature{}, false
 	}
 	p := b.members[0]
-	return signature{g.queue, p.Shape, b.need, g.priority, b.surplus, p.NeverPreempts, s.starved(g), g.spec.Runtime, g.spec.RequiredTopology}, true
+	key := signature{
+		queue: g.queue, shape: p.Shape, need: b.need, priority: g.priority,
+		surplus: b.surplus, neverPreempts: p.NeverPreempts, starved: s.starved(g), required: g.spec.RequiredTopology,
+	}
+	for _, h := range s.backfillable(g) {
+		key.backfills, key.gap = key.backfills+1, earliest(key.gap, h.lastEnd)
+	}
+	return key, true
 }

@@ -235,6 +235,32 @@ func TestBackfillEndsBeforeTheReservedStartOrIsEvicted(t *testing.T) {
 	w.runs(wide, 2)
 }
 
+func TestAnExitCostsALongLineOfUnlikeRunTimesNoMoreTurnsThanAShortOne(t *testing.T) {
+	turnsAtAnExit := func(waiting int) int {
+		w := nodesOf(t, 8, 8)
+		w.queue("default", func(q *QueueSpec) { q.StarvationTimeout = time.Minute })
+		w.gang("running", 1, 8, runsFor(time.Hour))
+		ending := w.gang("ending", 1, 8, runsFor(time.Hour))
+		w.gang("wide", 2, 8)
+		var short []*job
+		for i := range waiting {
+			extra := time.Duration(i) * time.Second
+			w.gang(fmt.Sprint("long-", i), 1, 8, runsFor(2*time.Hour+extra))
+			short = append(short, w.gang(fmt.Sprint("short-", i), 1, 8, runsFor(time.Minute+extra)))
+		}
+		w.tick(5 * time.Minute)
+		w.rest()
+
+		w.turns = 0
+		w.end(w.runs(ending, 1))
+		w.runs(short[0], 1)
+		return w.turns
+	}
+	if few, many := turnsAtAnExit(3), turnsAtAnExit(40); many != few {
+		t.Errorf("an exit costs %d turns with 80 gangs in line, and %d with 6", many, few)
+	}
+}
+
 func TestEstimatesFollowQuotaOrderAndFit(t *testing.T) {
 	w := nodesOf(t, 8, 8)
 	w.queue("q", func(q *QueueSpec) { q.Limit, q.Strict = gpus(16), true })

@@ -36,6 +36,7 @@ type world struct {
 	placed    []types.UID
 	budgets   Budgets
 	evictions int
+	turns     int
 	serial    int
 }
 
@@ -208,6 +209,7 @@ func (w *world) decide() {
 		if turn == nil {
 			return
 		}
+		w.turns++
 		if placed := w.state.Admit(turn, placer, time.Hour); placed != nil {
 			w.checkStart(turn.gang, placed)
 			w.placed = append(w.placed, placed...)
