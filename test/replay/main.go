@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
@@ -93,7 +94,7 @@ func playAll(ctx context.Context, p plan, stderr io.Writer) (results []play.Resu
 	var playing errgroup.Group
 	for i, r := range runs {
 		playing.Go(func() error {
-			all[i], errs[i] = r.Play(ctx)
+			all[i], errs[i] = r.Play(ctx, time.Duration(i)*p.stagger())
 			return r.Stop()
 		})
 	}

@@ -84,6 +84,9 @@ func (p plan) defaultSpeed() float64 {
 	return min(max(math.Floor(p.period().Seconds()/wall), minSpeed), maxSpeed)
 }
 
+// stagger is the wall time between the starts of two runs, so that a burst of jobs does not reach all at once.
+func (p plan) stagger() time.Duration { return min(5*time.Second, p.Wall(p.Trace.Span())/20) }
+
 func (p plan) pods() (n int) {
 	for _, job := range p.Trace.Jobs {
 		n += p.Members(job)

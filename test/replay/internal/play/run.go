@@ -83,8 +83,9 @@ func (r *Run) Stop() error { return r.cluster.Stop() }
 // Progress may be called while the run plays.
 func (r *Run) Progress() Progress { return r.record.progress() }
 
-// Play returns once every job has started. All waits are known by then, and nobody is left to evict for.
-func (r *Run) Play(ctx context.Context) (Result, error) {
+// Play starts the trace after a delay in wall time, and returns once every job has started.
+// All waits are known by then, and nobody is left to evict for.
+func (r *Run) Play(ctx context.Context, delay time.Duration) (Result, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watchers sync.WaitGroup
 	stop := func() { cancel(nil); watchers.Wait() }
@@ -101,7 +102,7 @@ func (r *Run) Play(ctx context.Context) (Result, error) {
 	if !cache.WaitForCacheSync(ctx.Done(), pods.HasSynced) {
 		return Result{}, context.Cause(ctx)
 	}
-	r.start = time.Now()
+	r.start = time.Now().Add(delay)
 	watchers.Go(func() { cancel(r.pollEstimates(ctx)) })
 
 	delays, err := r.submitAll(ctx, evicted)
