@@ -73,6 +73,7 @@ func (s *State) nextAlarm(g *Gang) (next time.Time) {
 	consider(g.attempts.displacesAt())
 	consider(g.starvesAt())
 	consider(g.repairEnds())
+	consider(afterLeeway(g.lentUntil()))
 	if len(g.members) == 0 {
 		consider(g.repair.forgetAt())
 	}

@@ -2,12 +2,9 @@ package core
 
 import (
 	"cmp"
-	"iter"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/apis/v1alpha1"
 )
@@ -24,8 +21,10 @@ type Forecast struct {
 type forecastGang struct {
 	spec                  GangSpec
 	waitingSince, demoted time.Time
-	// refused means that the real plugins find no nodes for it now.
-	refused bool
+	// waiting means that its minimum is in line, and refused that the real plugins find no nodes for it now.
+	waiting, refused bool
+	// expected is the pods that room is kept for, and that do not exist yet. Node is where that room is.
+	expected []PodSpec
 }
 
 type forecastPod struct {
@@ -55,12 +54,29 @@ func (s *State) Forecast() *Forecast {
 		f.nodes = append(f.nodes, n.object)
 	}
 	for key, g := range s.gangs {
-		f.gangs[key] = forecastGang{g.spec, g.waitingSince, g.repair.demoted, g.explanation.Reason == v1alpha1.WaitingForNodes}
+		f.gangs[key] = forecastGang{
+			spec: g.spec, waitingSince: g.waitingSince, demoted: g.repair.demoted, expected: g.expected(),
+			waiting: g.need() > 0 && g.queue.line.has(g), refused: g.explanation.Reason == v1alpha1.WaitingForNodes,
+		}
 	}
 	for _, p := range s.pods {
 		f.pods = append(f.pods, s.forecastPod(p))
 	}
 	return f
+}
+
+func (g *Gang) expected() (pods []PodSpec) {
+	if g.hold == nil || g.hold.kind != repairing {
+		return nil
+	}
+	for _, slot := range g.hold.slots[min(len(g.pending), len(g.hold.slots)):] {
+		pod := slot.like.PodSpec
+		if pod.Node, pod.Admitted = "", ""; slot.node != nil {
+			pod.Node, pod.Admitted = slot.node.Name, g.queue.Name
+		}
+		pods = append(pods, pod)
+	}
+	return pods
 }
 
 func (s *State) forecastPod(p *Pod) forecastPod {
@@ -88,129 +104,6 @@ func gracePeriod(pod *corev1.Pod) time.Duration {
 		seconds = min(*pod.Spec.TerminationGracePeriodSeconds, 1<<30)
 	}
 	return time.Duration(seconds) * time.Second
-}
-
-// Play runs the scheduler's own decisions on a simulated clock for as long as more allows, and returns when the
-// waiting gangs start. Pods end when they are expected to; those with no run time never do, and nothing new arrives.
-func (f *Forecast) Play(more func() bool) map[GangKey]time.Time {
-	sim := f.simulation()
-	for more() && sim.waiting > 0 {
-		if t := sim.Next(); t != nil {
-			sim.take(t)
-		} else if !sim.advance() {
-			break
-		}
-	}
-	return sim.starts
-}
-
-type simulation struct {
-	*State
-	forecast *Forecast
-	placer   *arithmetic
-	// exits is sorted, the latest first.
-	exits   []exit
-	waiting int
-	starts  map[GangKey]time.Time
-}
-
-type exit struct {
-	at  time.Time
-	uid types.UID
-}
-
-func laterFirst(a, b exit) int { return cmp.Or(b.at.Compare(a.at), cmp.Compare(b.uid, a.uid)) }
-
-func (f *Forecast) simulation() *simulation {
-	sim := &simulation{forecast: f, starts: map[GangKey]time.Time{}}
-	sim.State = New(func(key GangKey, _ iter.Seq[*Pod]) GangSpec { return f.gangs[key].spec })
-	sim.placer = newArithmetic(sim.State)
-	sim.Advance(f.now)
-	for _, q := range f.queues {
-		sim.SetQueue(q)
-	}
-	for _, n := range f.nodes {
-		sim.SetNode(n)
-	}
-	for _, p := range f.pods {
-		sim.SetPod(p.PodSpec)
-		if !p.ends.IsZero() {
-			sim.exits = append(sim.exits, exit{p.ends, p.Object.UID})
-		}
-	}
-	slices.SortFunc(sim.exits, laterFirst)
-	for key, g := range sim.gangs {
-		g.waitingSince, g.repair.demoted = f.gangs[key].waitingSince, f.gangs[key].demoted
-	}
-	sim.Lead()
-	for _, g := range sim.gangs {
-		if g.need() > 0 && g.queue.line.has(g) {
-			sim.waiting++
-		}
-	}
-	return sim
-}
-
-func (sim *simulation) exitAt(at time.Time, uid types.UID) {
-	i, _ := slices.BinarySearchFunc(sim.exits, exit{at, uid}, laterFirst)
-	sim.exits = slices.Insert(sim.exits, i, exit{at, uid})
-}
-
-func (sim *simulation) take(t *Turn) {
-	g := t.gang
-	starting := g.need() > 0
-	placed := sim.Admit(t, sim.placer, time.Minute)
-	if placed == nil {
-		sim.MakeRoom(t, sim.placer, nil)
-	}
-	for _, uid := range placed {
-		sim.Arrive(uid)
-	}
-	// What keeps this gang waiting is beyond arithmetic, so nothing can be said of it.
-	mistaken := sim.forecast.gangs[g.key].refused && sim.now.Equal(sim.forecast.now)
-	for _, uid := range placed {
-		p := sim.pods[uid]
-		spec := p.PodSpec
-		spec.Node, spec.Admitted, spec.Started = p.node.Name, p.queue.Name, sim.now
-		sim.SetPod(spec)
-		if ends := p.ends(); mistaken {
-			sim.exitAt(sim.now, uid)
-		} else if !ends.IsZero() {
-			sim.exitAt(latest(ends, sim.now), uid)
-		}
-	}
-	if placed != nil && starting {
-		sim.waiting--
-		if !mistaken {
-			sim.starts[g.key] = sim.now
-		}
-	}
-	for _, eviction := range sim.TakeEffects().Evictions {
-		for _, victims := range eviction.Victims {
-			for _, pod := range victims.Pods {
-				sim.exitAt(sim.now.Add(gracePeriod(pod)), pod.UID)
-			}
-		}
-	}
-}
-
-// advance goes on to the next exit or alarm. It returns false once no pod will end.
-func (sim *simulation) advance() bool {
-	if len(sim.exits) == 0 {
-		return false
-	}
-	sim.Advance(latest(sim.now, earliest(sim.Due(), sim.exits[len(sim.exits)-1].at)))
-	for len(sim.exits) > 0 && !sim.exits[len(sim.exits)-1].at.After(sim.now) {
-		uid := sim.exits[len(sim.exits)-1].uid
-		sim.exits = sim.exits[:len(sim.exits)-1]
-		if p := sim.pods[uid]; p != nil {
-			if p.live() {
-				sim.Succeeded(p.Gang, uid)
-			}
-			sim.RemovePod(uid)
-		}
-	}
-	return true
 }
 
 // SetEstimates replaces all estimates.

@@ -78,7 +78,9 @@ func (f *fitter) within(b *batch, d domain) bool {
 	if len(b.members) > b.need {
 		return f.anyOf(b, d)
 	}
-	if f.hinted && f.followHints(b, d) || f.gang.spec.PreferredTopology != "" && f.gather(b, d) {
+	// Nobody was evicted for a reservation, so it does not keep a gang from a closer placement.
+	gathers := f.gang.spec.PreferredTopology != ""
+	if f.hinted && (!gathers || f.gang.hold.kind != starving) && f.followHints(b, d) || gathers && f.gather(b, d) {
 		return true
 	}
 	start := len(f.spots)

@@ -52,6 +52,8 @@ type GangSpec struct {
 	Desired int
 	// Keep is for how many pods, bound or to come, the gang may keep room.
 	Keep int
+	// Successors is how many more pods the owner will create as members succeed.
+	Successors int
 	// Unattended means that nothing tells whether an owner will replace the gang, once all its pods are gone.
 	Unattended bool
 	// Ahead means that the owner creates the rest of the minimum only after some pods have started.

@@ -56,7 +56,7 @@ func (h *hold) allSlots() []*slot {
 }
 
 func (h *hold) repairsFinite() bool {
-	return h != nil && h.kind == repairing && len(h.slots) > 0 && h.slots[0].like.Finite
+	return h != nil && h.kind == repairing && len(h.slots) > 0 && h.slots[0].like.temporary()
 }
 
 func (s *State) holdFor(g *Gang, kind holdKind) *hold {
@@ -299,7 +299,7 @@ func (s *State) sumHolds() {
 func (h *hold) spanEnds() {
 	h.firstEnd, h.lastEnd = time.Time{}, time.Time{}
 	for p := range h.awaited {
-		ends := p.ends()
+		ends := p.vacates()
 		if ends.IsZero() {
 			h.firstEnd, h.lastEnd = time.Time{}, time.Time{}
 			return

@@ -72,6 +72,12 @@ func (l *line) has(g *Gang) bool {
 	return in
 }
 
+// behind is for a gang that is in line.
+func (l *line) behind(g *Gang) []entry {
+	i, _ := slices.BinarySearchFunc(l.entries, entry{l.ranks[g], g}, entry.compare)
+	return l.entries[i+1:]
+}
+
 // queueUp puts the gang in line, or says why not.
 func (s *State) queueUp(g *Gang, refusal Wait) {
 	wait := refusal

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -148,6 +149,15 @@ func (n *Node) tolerates(p *Pod) bool {
 			!schedulinghelpers.TolerationsTolerateTaint(klog.Background(), p.Object.Spec.Tolerations, &taint, true)
 	}
 	return !slices.ContainsFunc(n.object.Spec.Taints, repels) && (!n.object.Spec.Unschedulable || !repels(cordon))
+}
+
+// roomFor counts how often a request fits beside what is taken.
+func (n *Node) roomFor(request, taken Amounts) int {
+	fits := int64(math.MaxInt32)
+	for _, a := range request {
+		fits = min(fits, (n.capacity.Get(a.Name)-taken.Get(a.Name))/a.Value)
+	}
+	return int(max(0, fits))
 }
 
 // onNodes leaves out the resources that no node lists. Whether pods get them, as through DRA, is not for arithmetic to say.

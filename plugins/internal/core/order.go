@@ -15,11 +15,8 @@ func (s *State) nextGang() *Gang {
 			return h.gang
 		}
 	}
-	for len(s.recovering) > 0 {
-		if g := s.recovering[0]; g.queue.line.has(g) && s.needsTrial(g) {
-			return g
-		}
-		s.recovering = s.recovering[1:]
+	if g := s.nextRecovering(); g != nil {
+		return g
 	}
 	// Going down a line can release holds.
 	for _, h := range slices.Clone(s.holds) {

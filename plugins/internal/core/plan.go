@@ -220,13 +220,14 @@ func (s *State) Return(uid types.UID, setback Setback) {
 	s.closePart(p)
 	s.stopAwaiting(p)
 	s.detach(p)
+	like := p.phantom()
 	p.BackfillUntil, p.started = time.Time{}, time.Time{}
 	s.attachAsStored(p)
 	// A gang that is partly bound is completed first.
 	if g.need() > 0 && (g.bound > 0 || plan.open && g.placed > 0) && (g.hold == nil || g.hold.kind == repairing) {
 		g.noteLoss(uid)
 		if !hasSlot {
-			s.addSlot(s.holdFor(g, repairing), p, node)
+			s.addSlot(s.holdFor(g, repairing), like, node)
 		}
 		s.recheck(g.hold)
 	} else if g.live() == 0 && g.leaving == 0 {

@@ -311,6 +311,17 @@ func (p *Pod) ends() time.Time {
 	return earliest(started.Add(p.gang.spec.Runtime), p.gang.spec.Deadline)
 }
 
+// vacates is ends as a reservation sees it. A pod that backfills has no more time, whatever its gang states later.
+func (p *Pod) vacates() time.Time {
+	if !p.Deadline.IsZero() {
+		return p.Deadline
+	}
+	return earliest(p.ends(), p.BackfillUntil)
+}
+
+// temporary means that a reservation may count on the pod's end.
+func (p *Pod) temporary() bool { return p.Finite || !p.BackfillUntil.IsZero() }
+
 const (
 	// stuckAfter is how long past its grace period a pod may take before nobody counts on its exit.
 	stuckAfter = 5 * time.Second

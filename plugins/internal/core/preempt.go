@@ -59,8 +59,11 @@ func (s *State) preempt(t *Turn, placer Placer, budgets Budgets) bool {
 			break
 		}
 		c = sc.narrow(c, placer)
-		if r.borrowsAgain(c.units) {
-			units = slices.DeleteFunc(units, func(u *unit) bool { return u.cause == Priority })
+		if r.borrowsAgain(c.units, adding) {
+			before := len(units)
+			if units = slices.DeleteFunc(units, func(u *unit) bool { return u.cause == Priority }); len(units) == before {
+				break
+			}
 			continue
 		}
 		excess := r.overreach(c.units)

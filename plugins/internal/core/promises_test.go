@@ -39,6 +39,9 @@ func (w *world) checkStart(g *Gang, placed []types.UID) {
 	if g.live()+g.hold.housed() < g.minimum() {
 		w.t.Fatalf("gang %s has %d placed and %d reserved, with a minimum of %d", g.key.Name, g.live(), g.hold.housed(), g.minimum())
 	}
+	if homes := w.homes(w.job(g.key)); len(homes) > 1 {
+		w.t.Fatalf("gang %s is in the domains %v:\n%s", g.key.Name, sets.List(homes), w)
+	}
 	for _, name := range w.ancestry(g.queue.Name) {
 		used := sumGPUs(w.state.pods, func(p *Pod) bool { return w.chargedUnder(p, name) })
 		if limit := w.queues[name].Limit; limit != nil && used > limit.Get(gpu) {
@@ -169,12 +172,33 @@ func (w *world) fitsWith(before preemption, spared sets.Set[*Pod]) bool {
 			return false
 		}
 	}
-	var room int64
-	for _, n := range w.state.allNodes() {
+	return need <= w.roomFor(w.job(before.gang.key), func(n *Node) int64 {
 		free := n.capacity.Get(gpu) - taken(func(p *Pod) bool { return p.node == n }, func(slot *slot) bool { return slot.node == n })
-		room += max(0, free/before.each)
+		return max(0, free/before.each)
+	})
+}
+
+// homes returns the values of the gang's required label on the nodes where it runs.
+func (w *world) homes(j *job) sets.Set[string] {
+	homes := sets.New[string]()
+	for _, p := range w.state.pods {
+		if p.Gang == j.key() && p.live() && p.node.object != nil {
+			homes.Insert(p.node.object.Labels[j.RequiredTopology])
+		}
 	}
-	return room >= need
+	return homes
+}
+
+// roomFor adds up the nodes of the best domain that the job may use.
+func (w *world) roomFor(j *job, on func(*Node) int64) (most int64) {
+	room, homes := map[string]int64{}, w.homes(j)
+	for _, n := range w.state.allNodes() {
+		if domain := n.object.Labels[j.RequiredTopology]; !n.object.Spec.Unschedulable && (len(homes) == 0 || homes.Has(domain)) {
+			room[domain] += on(n)
+			most = max(most, room[domain])
+		}
+	}
+	return most
 }
 
 // checkLedger compares every running total with a recount.

@@ -49,7 +49,14 @@ func drawJob(t *rapid.T, name string) *job {
 	}
 	j.Minimum, j.Queue = j.replicas-rapid.IntRange(0, j.replicas-1).Draw(t, "surplus"), rapid.SampledFrom(queueNames).Draw(t, "queue")
 	j.Runtime = rapid.SampledFrom([]time.Duration{0, 10 * time.Second, 10 * time.Minute}).Draw(t, "runtime")
+	rapid.SampledFrom([]func(*job){anywhere, anywhere, anywhere, inOneRack, inFewRacks}).Draw(t, "topology")(j)
 	return j
+}
+
+func anywhere(*job) {}
+
+func drawNode(t *rapid.T, w *world) {
+	w.addNode(rapid.IntRange(2, 8).Draw(t, "size"), map[string]string{"rack": rapid.SampledFrom([]string{"a", "b"}).Draw(t, "rack")})
 }
 
 // events are all that can happen to a world.
@@ -71,6 +78,7 @@ func events(w *world) map[string]func(*rapid.T) {
 		"fail":      somePod(isRunning, w.remove),
 		"terminate": somePod(func(p *PodSpec) bool { return !isTerminating(p) }, w.terminate),
 		"exit":      somePod(isTerminating, w.remove),
+		"estimate":  func(*rapid.T) { w.checkEstimates() },
 		"decide":    func(*rapid.T) { w.decide() },
 		"bind":      func(t *rapid.T) { w.bind(rapid.IntRange(0, len(w.placed)).Draw(t, "binds")) },
 		"wait": func(t *rapid.T) {
@@ -94,7 +102,7 @@ func administer(t *rapid.T, w *world) {
 	case action == 2:
 		w.setQueue(drawQueue(t, rapid.IntRange(0, len(queueNames)-1).Draw(t, "queue")))
 	default:
-		w.addNode(rapid.IntRange(2, 8).Draw(t, "size"), nil)
+		drawNode(t, w)
 	}
 }
 
@@ -102,7 +110,7 @@ func TestThePromisesHoldWhateverHappens(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
 		for range rapid.IntRange(1, 4).Draw(t, "nodes") {
-			w.addNode(rapid.IntRange(2, 8).Draw(t, "size"), nil)
+			drawNode(t, w)
 		}
 		for i := range queueNames {
 			w.setQueue(drawQueue(t, i))
@@ -151,10 +159,8 @@ func (w *world) checkAllThatFitsRuns() {
 	}
 	for _, j := range w.jobs {
 		waiting := len(w.podsOf(j, isPending))
-		need, room := min(j.Minimum, waiting), 0
-		for _, n := range w.state.allNodes() {
-			room += int(n.capacity.Get(gpu)) / j.each
-		}
+		need := min(j.Minimum, waiting)
+		room := int(w.roomFor(j, func(n *Node) int64 { return n.capacity.Get(gpu) / int64(j.each) }))
 		allowed := !slices.ContainsFunc(w.ancestry(j.Queue), func(name string) bool {
 			return w.queues[name].Limit != nil && w.queues[name].Limit.Get(gpu) < int64(need*j.each)
 		})
@@ -168,5 +174,22 @@ func (w *world) checkAllThatFitsRuns() {
 	w.calm()
 	if s := w.state; len(s.gangs)+len(s.holds)+len(s.alarms)+len(s.namesakes) > 0 || len(s.cluster.used) > 0 || len(s.nodes) != len(w.nodes) {
 		w.t.Fatalf("something is left after all gangs are gone:\n%s", w)
+	}
+}
+
+// checkEstimates plays the queues forward, which has to come to an end and leave the scheduler's own state alone.
+func (w *world) checkEstimates() {
+	forecast, steps := w.state.Forecast(), 0
+	if forecast == nil {
+		return
+	}
+	before := w.String()
+	for key, at := range forecast.Play(func() bool { steps++; return steps < 10*maxTurns }) {
+		if at.Before(w.now) || len(w.podsOf(w.job(key), isPending)) == 0 {
+			w.t.Fatalf("gang %s is estimated to start at %s:\n%s", key.Name, at, w)
+		}
+	}
+	if steps >= 10*maxTurns || w.String() != before {
+		w.t.Fatalf("the simulation took %d steps, and left\n%sas\n%s", steps, before, w)
 	}
 }

@@ -90,8 +90,12 @@ func (r rights) byExcess(units []*unit) (owed, doubtful []*unit) {
 
 // borrowsAgain reports whether a gang whose room was just reclaimed would use its priority to borrow more once again.
 // Two queues could otherwise evict for ever: each one's small gang reclaims, and its large one then preempts the small.
-func (r rights) borrowsAgain(units []*unit) bool {
-	if r.gang.attempts.reclaimed != r.era || !slices.ContainsFunc(units, func(u *unit) bool { return u.cause == Priority }) {
+// Adding to a hold what its victims free anyway is borrowing too, and two gangs would take that hold from each other.
+func (r rights) borrowsAgain(units []*unit, adding bool) bool {
+	by := func(cause Cause) bool {
+		return slices.ContainsFunc(units, func(u *unit) bool { return u.cause == cause })
+	}
+	if r.gang.attempts.reclaimed != r.era || !by(Priority) && (!adding || by(Reclaim)) {
 		return false
 	}
 	growth, counted := r.gang.charge(r.batch.request), sets.New[*Pod]()

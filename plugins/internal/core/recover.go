@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -21,15 +22,60 @@ func (s *State) Lead() {
 
 	var nominated, starved []*Gang
 	for _, g := range gangs {
-		if slices.ContainsFunc(g.pending, func(p *Pod) bool { return p.Nominated != "" }) {
+		if g.nominated() {
 			nominated = append(nominated, g)
-		} else if entries := g.queue.line.entries; len(entries) > 0 && entries[0].gang == g && s.starved(g) {
+		}
+	}
+	for _, q := range s.queues {
+		if g := s.firstStarved(q.line.entries); g != nil {
 			starved = append(starved, g)
 		}
 	}
 	slices.SortStableFunc(nominated, func(a, b *Gang) int { return entry{a.rank(false), a}.compare(entry{b.rank(false), b}) })
-	slices.SortStableFunc(starved, func(a, b *Gang) int { return a.waitingSince.Compare(b.waitingSince) })
-	s.recovering = slices.Concat(nominated, starved)
+	first := func(g *Gang) bool { return g.queue.line.entries[0].gang == g }
+	slices.SortFunc(starved, func(a, b *Gang) int {
+		return cmp.Or(trueFirst(first(a), first(b)), a.waitingSince.Compare(b.waitingSince), a.key.compare(b.key))
+	})
+	s.recovering = slices.Concat(nominated, slices.DeleteFunc(starved, (*Gang).nominated))
+}
+
+func (g *Gang) nominated() bool {
+	return slices.ContainsFunc(g.pending, func(p *Pod) bool { return p.Nominated != "" })
+}
+
+func (s *State) firstStarved(entries []entry) *Gang {
+	if i := slices.IndexFunc(entries, func(e entry) bool { return s.starved(e.gang) }); i >= 0 {
+		return entries[i].gang
+	}
+	return nil
+}
+
+// nextRecovering returns nil once all that an earlier leader had promised is promised again.
+func (s *State) nextRecovering() *Gang {
+	for len(s.recovering) > 0 {
+		g := s.recovering[0]
+		l := &g.queue.line
+		switch {
+		case !l.has(g):
+		case g.nominated():
+			if s.needsTrial(g) {
+				return g
+			}
+		default:
+			if first := s.candidate(g.queue); first != nil && (first == g || first.ahead(g)) {
+				return first
+			}
+			// If nothing can be reserved for it, the queue's reservation was the next one's.
+			if g.attempts.hopeless || g.attempts.unreservable != 0 {
+				if next := s.firstStarved(l.behind(g)); next != nil {
+					s.recovering[0] = next
+					continue
+				}
+			}
+		}
+		s.recovering = s.recovering[1:]
+	}
+	return nil
 }
 
 // finishEviction deletes the victims that were only marked. If the rest is less than the minimum, that was to go too.
@@ -64,11 +110,12 @@ func (s *State) restoreRepair(g *Gang) {
 		return
 	}
 	h, example := s.holdFor(g, repairing), g.livePods()[g.live()-1]
+	until := example.BackfillUntil
 	for i := 0; len(h.slots) < g.need(); i++ {
 		if i < len(g.pending) {
 			example = g.pending[i]
 		}
-		s.addSlot(h, example, nil)
+		s.addSlot(h, example, nil).like.BackfillUntil = until
 	}
 	s.recheck(h)
 }

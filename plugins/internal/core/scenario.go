@@ -2,7 +2,6 @@ package core
 
 import (
 	"fmt"
-	"math"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -123,14 +122,9 @@ func (sc *scenario) roomAmong(nodes []*Node) (room int) {
 		sc.gauge, sc.admitted = sc.onNodes(sc.batch.gauge.Request), sc.State.admitted(sc.batch.gauge)
 	}
 	for _, n := range nodes {
-		if n.object == nil || !sc.admitted[n.index] {
-			continue
+		if n.object != nil && sc.admitted[n.index] {
+			room += n.roomFor(sc.gauge, sc.taken(n))
 		}
-		taken, fits := sc.taken(n), int64(math.MaxInt32)
-		for _, a := range sc.gauge {
-			fits = min(fits, (n.capacity.Get(a.Name)-taken.Get(a.Name))/a.Value)
-		}
-		room += int(max(0, fits))
 	}
 	return room
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/apis/v1alpha1"
 )
@@ -159,6 +158,20 @@ func TestQueuesThatEachReclaimAndThenBorrowComeToRest(t *testing.T) {
 	w.checkEvictionsStop()
 }
 
+func TestSurplusPodsOfTwoQueuesDoNotTakeAHoldFromEachOtherForEver(t *testing.T) {
+	w := nodesOf(t, 5)
+	w.queue("a", func(q *QueueSpec) { q.Guaranteed = gpus(2) })
+	w.queue("b", func(q *QueueSpec) { q.Guaranteed = gpus(2) })
+	w.gang("borrower", 3, 1)
+	a, b := w.gang("a", 1, 1, minimum(1), in("a")), w.gang("b", 1, 1, minimum(1), in("b"))
+	a.replicas, b.replicas = 4, 4
+	w.rest()
+	w.end(w.podsThat(isTerminating))
+	if got := []int{len(w.podsOf(a, isRunning)), len(w.podsOf(b, isRunning))}; min(got[0], got[1]) != 2 || got[0]+got[1] != 5 {
+		t.Errorf("the gangs run %v pods:\n%s", got, w)
+	}
+}
+
 func TestAMemberOnALostNodeIsOwedTheNextOneDuringItsBind(t *testing.T) {
 	w := nodesOf(t, 1, 1)
 	pair := w.submit(&job{name: "pair", replicas: 2, each: 1, GangSpec: GangSpec{Minimum: 2, Queue: v1alpha1.DefaultQueue}})
@@ -181,103 +194,6 @@ func TestAFloorStaysReservedAndItsPodsAreNotSurplus(t *testing.T) {
 	spark.replicas = 4
 	w.rest()
 	w.runs(spark, 4)
-}
-
-func racks(t *testing.T, nodes ...int) *world {
-	w := newWorld(t)
-	for rack, n := range nodes {
-		for range n {
-			w.addNode(1, map[string]string{"rack": fmt.Sprint(rack)})
-		}
-	}
-	return w
-}
-
-func (w *world) racksOf(pods []*PodSpec) string {
-	used := sets.New[string]()
-	for _, p := range pods {
-		used.Insert(w.nodes[p.Node].Labels["rack"])
-	}
-	return strings.Join(sets.List(used), ",")
-}
-
-func TestTopology(t *testing.T) {
-	required := func(j *job) { j.RequiredTopology = "rack" }
-	w := racks(t, 4, 2, 3)
-	if got := w.racksOf(w.runs(w.gang("three", 3, 1, required), 3)); got != "2" {
-		t.Errorf("a gang of 3 is in the racks %s, not in the tightest", got)
-	}
-	w.waits(w.gang("five", 5, 1, required), v1alpha1.WaitingForNodes, `in the best, "0", 4 fitted, which is 1 short`)
-	w.waits(w.gang("typo", 1, 1, func(j *job) { j.RequiredTopology = "rakc" }), v1alpha1.WaitingForNodes, `"rakc"`, "no node has that label")
-
-	w = racks(t, 1, 4, 3, 2)
-	if got := w.racksOf(w.runs(w.gang("six", 6, 1, func(j *job) { j.PreferredTopology = "rack" }), 6)); got != "1,3" {
-		t.Errorf("a gang of 6 is in the racks %s, not in the largest and the tightest for the rest", got)
-	}
-}
-
-func TestBackfillEndsBeforeTheReservedStartOrIsEvicted(t *testing.T) {
-	w := nodesOf(t, 1, 1)
-	w.queue("default", func(q *QueueSpec) { q.StarvationTimeout = time.Minute })
-	running := w.gang("running", 1, 1, runsFor(time.Hour))
-	wide := w.gang("wide", 2, 1)
-	w.tick(time.Minute)
-	w.runs(w.gang("unknown", 1, 1), 0)
-	w.runs(w.gang("long", 1, 1, runsFor(time.Hour)), 0)
-	short := w.gang("short", 1, 1, runsFor(10*time.Minute))
-
-	w.tick(20 * time.Minute)
-	w.rest()
-	w.runs(short, 1)
-	w.end(w.runs(running, 1))
-	w.runs(short, 0)
-	w.end(w.podsThat(isTerminating))
-	w.runs(wide, 2)
-}
-
-func TestAnExitCostsALongLineOfUnlikeRunTimesNoMoreTurnsThanAShortOne(t *testing.T) {
-	turnsAtAnExit := func(waiting int) int {
-		w := nodesOf(t, 8, 8)
-		w.queue("default", func(q *QueueSpec) { q.StarvationTimeout = time.Minute })
-		w.gang("running", 1, 8, runsFor(time.Hour))
-		ending := w.gang("ending", 1, 8, runsFor(time.Hour))
-		w.gang("wide", 2, 8)
-		var short []*job
-		for i := range waiting {
-			extra := time.Duration(i) * time.Second
-			w.gang(fmt.Sprint("long-", i), 1, 8, runsFor(2*time.Hour+extra))
-			short = append(short, w.gang(fmt.Sprint("short-", i), 1, 8, runsFor(time.Minute+extra)))
-		}
-		w.tick(5 * time.Minute)
-		w.rest()
-
-		w.turns = 0
-		w.end(w.runs(ending, 1))
-		w.runs(short[0], 1)
-		return w.turns
-	}
-	if few, many := turnsAtAnExit(3), turnsAtAnExit(40); many != few {
-		t.Errorf("an exit costs %d turns with 80 gangs in line, and %d with 6", many, few)
-	}
-}
-
-func TestEstimatesFollowQuotaOrderAndFit(t *testing.T) {
-	w := nodesOf(t, 8, 8)
-	w.queue("q", func(q *QueueSpec) { q.Limit, q.Strict = gpus(16), true })
-	start := w.now
-	w.gang("first", 2, 5, in("q"), runsFor(time.Hour))
-	w.gang("fragmented", 1, 6, in("q"), runsFor(time.Hour))
-	w.gang("beside", 1, 8, in("q"))
-	w.gang("after", 1, 8, in("q"), runsFor(time.Hour))
-	w.gang("unknowable", 2, 8, in("q"))
-
-	got := map[string]time.Duration{}
-	for key, at := range w.state.Forecast().Play(func() bool { return true }) {
-		got[key.Name] = at.Sub(start).Round(time.Minute)
-	}
-	if diff := cmp.Diff(map[string]time.Duration{"fragmented": time.Hour, "beside": time.Hour, "after": 2 * time.Hour}, got); diff != "" {
-		t.Error(diff)
-	}
 }
 
 func TestFlawsInTheTree(t *testing.T) {

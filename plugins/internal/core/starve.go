@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // starvesAt is zero for never.
@@ -16,10 +14,7 @@ func (g *Gang) starvesAt() time.Time {
 	return g.waitingSince.Add(g.queue.StarvationTimeout)
 }
 
-func (s *State) starved(g *Gang) bool {
-	at := g.starvesAt()
-	return !at.IsZero() && !s.now.Before(at)
-}
+func (s *State) starved(g *Gang) bool { return s.passed(g.starvesAt()) }
 
 // mayReserve allows each queue one reservation, for the first starved gang that one can be made for.
 func (s *State) mayReserve(g *Gang, b *batch) bool {
@@ -41,7 +36,7 @@ func (s *State) reserve(g *Gang, b *batch, placer Placer) {
 	}
 	if h := g.hold; h != nil {
 		// Room that has come free elsewhere replaces the room that would come last.
-		if c, found := s.afterRepairs(g, b).cheapest(s.bySoonestEnd(s.exits(h).pods), placer); found {
+		if c, found := s.afterRepairs(g, b).cheapest(s.bySoonestEnd(s.exits(h).pods, b), placer); found {
 			if h.unchecked || len(c.units) < len(h.awaited) {
 				s.reserveClearing(g, starving, c, false)
 			}
@@ -57,12 +52,12 @@ func (s *State) reserve(g *Gang, b *batch, placer Placer) {
 	var ending []*Pod
 	for _, p := range s.pods {
 		available := p.awaitedBy == nil || sc.lifted[p.awaitedBy] > 0 && sc.gone[p] == 0
-		ends := p.state == leaving || p.gang != g && (p.Finite || !p.BackfillUntil.IsZero())
+		ends := p.state == leaving || p.gang != g && p.temporary()
 		if p.node != nil && available && ends && !s.stuck(p) {
 			ending = append(ending, p)
 		}
 	}
-	c, found := sc.cheapest(s.bySoonestEnd(ending), placer)
+	c, found := sc.cheapest(s.bySoonestEnd(ending, b), placer)
 	if !found {
 		s.release(g.hold)
 		g.attempts.unreservable = s.horizon
@@ -89,10 +84,10 @@ func (s *State) afterRepairs(g *Gang, b *batch) *scenario {
 }
 
 // bySoonestEnd puts the pods whose end is unknown last, node by node and the emptiest node first.
-func (s *State) bySoonestEnd(pods []*Pod) []*unit {
+func (s *State) bySoonestEnd(pods []*Pod, b *batch) []*unit {
 	ends := make(map[*Pod]time.Time, len(pods))
 	for _, p := range pods {
-		if at := p.ends(); p.state == leaving {
+		if at := p.vacates(); p.state == leaving || s.passed(p.overrunsAt()) && !b.members[0].NeverPreempts {
 			ends[p] = s.now
 		} else if at.Add(overdueAfter).After(s.now) {
 			ends[p] = at
@@ -132,73 +127,4 @@ func (s *State) judge(g *Gang, b *batch, placer Placer) {
 	}
 	_, fits := sc.somePrefix(units, placer, false)
 	g.attempts.hopeless, g.attempts.judged = !fits, s.horizon
-}
-
-// backfillable returns the reservations that start only after the gang is expected to end.
-func (s *State) backfillable(g *Gang) (holds []*hold) {
-	// Evicting an overrun must not cost a gang that was running anyway.
-	if g.spec.Runtime == 0 || g.live() > 0 {
-		return nil
-	}
-	for _, h := range s.holds {
-		if h.kind == starving && h.gang != g && !h.slots[0].like.NeverPreempts &&
-			h.firstEnd.Add(overdueAfter).After(s.now) && !s.now.Add(g.spec.Runtime).After(h.lastEnd) {
-			holds = append(holds, h)
-		}
-	}
-	return holds
-}
-
-// backfill starts the batch in reserved room. The reservations then await its pods too.
-func (s *State) backfill(sc *scenario, placer Placer, timeout time.Duration) []types.UID {
-	g := sc.gang
-	holds := s.backfillable(g)
-	if len(holds) == 0 || slices.ContainsFunc(sc.batch.members, func(p *Pod) bool { return p.Phantom }) {
-		return nil
-	}
-	for _, h := range holds {
-		sc.take(&unit{hold: h})
-	}
-	if !sc.plausible() {
-		return nil
-	}
-	spots := sc.attempt(placer)
-	if spots == nil {
-		return nil
-	}
-	placed := s.start(g, spots, timeout, s.now.Add(g.spec.Runtime))
-	for _, at := range spots {
-		host := max(0, slices.IndexFunc(holds, func(h *hold) bool {
-			return slices.ContainsFunc(at.node.slots, func(slot *slot) bool { return slot.hold == h })
-		}))
-		s.await(holds[host], at.member)
-	}
-	for _, h := range holds {
-		s.recheck(h)
-	}
-	return placed
-}
-
-// overrunsAt is zero for a pod that does not backfill.
-func (p *Pod) overrunsAt() time.Time {
-	if p.BackfillUntil.IsZero() || !p.live() {
-		return time.Time{}
-	}
-	return p.BackfillUntil.Add(overdueAfter)
-}
-
-// overruns returns the gangs that backfilled the gang's reservation, and should have ended.
-func (s *State) overruns(g *Gang) (units []*unit) {
-	if g.hold == nil || g.hold.kind != starving {
-		return nil
-	}
-	for _, p := range g.hold.awaitedPods() {
-		at := p.overrunsAt()
-		if at.IsZero() || at.After(s.now) || p.gang == nil || p.gang.placed > 0 ||
-			slices.ContainsFunc(units, func(u *unit) bool { return u.gang == p.gang }) {
-			continue
-		}
-		units = append(units, &unit{pods: p.gang.livePods(), gang: p.gang, cause: BackfillOverrun, whole: true})
-	}
-	return units
 }

@@ -64,7 +64,8 @@ type prospect struct {
 	home, kept bool
 }
 
-// prospects returns the domains, the tightest first.
+// prospects returns the domains, the tightest first. Where more pods will follow the batch, the domains that take all
+// of them come first, and then the roomiest.
 func (f *fitter) prospects(b *batch, outer domain, key string) []prospect {
 	homes, kept := sets.New[string](), sets.New[string]()
 	note := func(values sets.Set[string], n *Node) {
@@ -93,14 +94,52 @@ func (f *fitter) prospects(b *batch, outer domain, key string) []prospect {
 	for i, d := range domains {
 		prospects[i] = prospect{d, gauged.roomAmong(d.nodes), homes.Has(d.value), kept.Has(d.value)}
 	}
+	following := f.unplaced() - b.need
+	short := func(p prospect) int {
+		if following <= 0 {
+			return 0
+		}
+		return max(0, b.gauged+following-p.room)
+	}
 	slices.SortFunc(prospects, func(a, b prospect) int {
-		return cmp.Or(trueFirst(a.home, b.home), trueFirst(a.kept, b.kept), cmp.Compare(a.room, b.room), cmp.Compare(a.value, b.value))
+		return cmp.Or(trueFirst(a.home, b.home), trueFirst(a.kept, b.kept),
+			cmp.Compare(short(a), short(b)), cmp.Compare(a.room, b.room), cmp.Compare(a.value, b.value))
 	})
 	return prospects
 }
 
+// unplaced counts the gang's pods, present or to come, that have no node in this trial.
+func (f *fitter) unplaced() int {
+	g := f.gang
+	return max(len(g.pending), g.spec.Desired-g.live(), len(g.hold.allSlots())) - len(f.spots)
+}
+
 func roomiest(prospects []prospect) prospect {
 	return slices.MaxFunc(prospects, func(a, b prospect) int { return cmp.Compare(a.room, b.room) })
+}
+
+// closest returns the domain that explains a failure. On a full cluster none has room, and the one that could have
+// the most is where the shortage is real: the others may be tainted, or have other kinds of nodes.
+func (f *fitter) closest(b *batch, prospects []prospect) prospect {
+	most := roomiest(prospects).room
+	gauge, admitted := f.onNodes(b.gauge.Request), f.State.admitted(b.gauge)
+	var best prospect
+	largest := -1
+	for _, p := range prospects {
+		if p.room < most {
+			continue
+		}
+		size := 0
+		for _, n := range p.nodes {
+			if admitted[n.index] {
+				size += n.roomFor(gauge, nil)
+			}
+		}
+		if size > largest {
+			best, largest = p, size
+		}
+	}
+	return best
 }
 
 // fit places the batch. If the gang requires one domain, that is the one its members are in, or else the tightest that fits.
@@ -130,7 +169,7 @@ func (f *fitter) fit(b *batch) bool {
 	if f.explain = explain; !explain {
 		return false
 	}
-	best := roomiest(prospects)
+	best := f.closest(b, prospects)
 	if f.within(b, best.domain) {
 		return true
 	}

@@ -75,11 +75,11 @@ func (s *State) Admit(t *Turn, placer Placer, timeout time.Duration) []types.UID
 					s.recheck(h)
 				}
 			}
-			return s.start(g, spots, timeout, time.Time{})
+			return s.start(g, spots, timeout, g.lentUntil())
 		}
 		t.probed = true
 	}
-	if placed := s.backfill(sc, placer, timeout); placed != nil {
+	if placed := s.backfill(t, placer, timeout); placed != nil {
 		return placed
 	}
 	t.refused = true

@@ -1,0 +1,114 @@
+package core
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"muster.dev/muster/apis/v1alpha1"
+)
+
+func inOneRack(j *job)  { j.RequiredTopology = "rack" }
+func inFewRacks(j *job) { j.PreferredTopology = "rack" }
+
+func racks(t *testing.T, nodes ...int) *world {
+	w := newWorld(t)
+	for rack, n := range nodes {
+		for range n {
+			w.addNode(1, map[string]string{"rack": fmt.Sprint(rack)})
+		}
+	}
+	return w
+}
+
+func (w *world) racksOf(pods []*PodSpec) string {
+	used := sets.New[string]()
+	for _, p := range pods {
+		used.Insert(w.nodes[p.Node].Labels["rack"])
+	}
+	return strings.Join(sets.List(used), ",")
+}
+
+func TestTopology(t *testing.T) {
+	w := racks(t, 4, 2, 3)
+	if got := w.racksOf(w.runs(w.gang("three", 3, 1, inOneRack), 3)); got != "2" {
+		t.Errorf("a gang of 3 is in the racks %s, not in the tightest", got)
+	}
+	w.waits(w.gang("five", 5, 1, inOneRack), v1alpha1.WaitingForNodes, `in the best, "0", 4 fitted, which is 1 short`)
+	w.waits(w.gang("typo", 1, 1, func(j *job) { j.RequiredTopology = "rakc" }), v1alpha1.WaitingForNodes, `"rakc"`, "no node has that label")
+
+	w = racks(t, 1, 4, 3, 2)
+	if got := w.racksOf(w.runs(w.gang("six", 6, 1, inFewRacks), 6)); got != "1,3" {
+		t.Errorf("a gang of 6 is in the racks %s, not in the largest and the tightest for the rest", got)
+	}
+}
+
+func TestTheDomainIsChosenForSurplusPodsToo(t *testing.T) {
+	for _, c := range []struct {
+		name           string
+		wish           func(*job)
+		replicas, runs int
+		racks          string
+	}{
+		{"required, and one takes all", inOneRack, 3, 3, "2"},
+		{"required, and none does", inOneRack, 6, 4, "3"},
+		{"preferred, and one takes all", inFewRacks, 3, 3, "2"},
+		{"preferred, and none does", inFewRacks, 6, 6, "1,3"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := racks(t, 1, 2, 3, 4)
+			if got := w.racksOf(w.runs(w.gang("service", c.replicas, 1, minimum(1), c.wish), c.runs)); got != c.racks {
+				t.Errorf("the pods are in the racks %s, not in %s", got, c.racks)
+			}
+		})
+	}
+}
+
+func TestAGangReclaimsARackAlthoughTheFirstByNameIsCordoned(t *testing.T) {
+	w := racks(t, 2, 2)
+	for _, name := range []string{"node-001", "node-002"} {
+		w.nodes[name] = w.nodes[name].DeepCopy()
+		w.nodes[name].Spec.Unschedulable = true
+		w.state.SetNode(w.nodes[name])
+	}
+	w.queue("owed", func(q *QueueSpec) { q.Guaranteed = gpus(2) })
+	w.runs(w.gang("borrower", 2, 1), 2)
+	w.waits(w.gang("other", 2, 1, inOneRack), v1alpha1.WaitingForNodes, `in the best, "1"`)
+
+	owed := w.gang("owed", 2, 1, in("owed"), inOneRack)
+	w.end(w.podsThat(isTerminating))
+	w.runs(owed, 2)
+}
+
+func TestAReservationDoesNotSpreadAGangThatFitsOneRack(t *testing.T) {
+	w := newWorld(t)
+	w.queue("default", func(q *QueueSpec) { q.StarvationTimeout = time.Minute })
+	w.addNode(2, map[string]string{"rack": "large"})
+	early := w.gang("early", 1, 2, runsFor(10*time.Hour))
+	w.addNode(1, map[string]string{"rack": "busy"})
+	w.gang("soon", 1, 1, runsFor(time.Hour))
+	w.addNode(1, map[string]string{"rack": "free"})
+	starved := w.gang("starved", 2, 1, inFewRacks)
+	w.tick(time.Minute)
+	w.rest()
+
+	w.end(w.runs(early, 1))
+	if got := w.racksOf(w.runs(starved, 2)); got != "large" {
+		t.Errorf("the gang is in the racks %s", got)
+	}
+}
+
+func TestTheRoomOfALostRackMovesToOneThatTakesItAll(t *testing.T) {
+	w := racks(t, 2, 1, 3)
+	pods := w.runs(w.gang("job", 2, 1, inOneRack), 2)
+	for _, p := range pods {
+		w.loseNode(p.Node)
+	}
+	w.decide()
+	if h := w.state.gangs[pods[0].Gang].hold; h.housed() != 2 {
+		t.Errorf("room is kept for %d of the 2 pods:\n%s", h.housed(), w)
+	}
+}
