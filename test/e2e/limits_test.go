@@ -25,3 +25,23 @@ func TestLimitsRefuseTheAbsurdWhileAHealthyGangStarts(t *testing.T) {
 	c.Uses("level-1", gpus(16))
 	c.NeverBound(countless, boundless, bottomless)
 }
+
+func TestAnUnreadablePodGroupHoldsOnlyItsOwnGang(t *testing.T) {
+	c := cluster(t, nodes(1, gpus(8)), operatorCRD())
+	group := func(name, spec string) *workload {
+		c.Add(manifest(fmt.Sprintf("{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: %s}, spec: {%s}}", name, spec)))
+		c.Pod(name, gpus(1), memberOfGroup(name))
+		return c.groupWorkload(name)
+	}
+	fraction, tiny := group("fraction", `minResources: {cpu: "1e1.5"}`), group("tiny", `minResources: {cpu: "1e-999999999"}`)
+	c.Waits(fraction, InvalidSpec, `PodGroup "fraction"`, `spec.minResources["cpu"]: "1e1.5"`)
+	c.Waits(tiny, InvalidSpec, `"1e-999999999"`)
+	c.Runs(group("after-a-watch", "minMember: 1"), 1)
+
+	c.RestartScheduler()
+	c.Runs(group("after-a-list", "minMember: 1"), 1)
+	c.NeverBound(fraction, tiny)
+
+	c.Add(manifest("{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: tiny}, spec: {minResources: {cpu: 1m}}}"))
+	c.Runs(tiny, 1)
+}

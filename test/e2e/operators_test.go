@@ -189,9 +189,15 @@ func TestSuccessesInAPodGroupCountForARetryOnly(t *testing.T) {
 func TestAPodGroupCRDThatComesLaterIsNoticed(t *testing.T) {
 	c := cluster(t, nodes(1, gpus(8)))
 	c.Job("early", replicas(2), gpus(4), memberOfGroup("early"))
-	c.Waits(c.groupWorkload("early"), WaitingForMembers, `PodGroup "early"`, "does not exist")
+	c.Waits(c.groupWorkload("early"), WaitingForMembers, `PodGroup "early"`, "lacks the CustomResourceDefinition")
 	c.Runs(c.Pod("plain"), 1)
 
 	c.Add(operatorCRD())
+	c.Eventually(func() error {
+		if message := c.Waits(c.groupWorkload("early"), WaitingForMembers); !strings.HasSuffix(message, "does not exist") {
+			return fmt.Errorf("with the CRD installed, the gang waits with %q", message)
+		}
+		return nil
+	})
 	c.Runs(c.OperatorGroup("early", v1alpha1.DefaultQueue, 2), 2)
 }

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	coscheduling "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
-	coschedulingclient "sigs.k8s.io/scheduler-plugins/pkg/generated/clientset/versioned/typed/scheduling/v1alpha1"
 
 	"muster.dev/muster/plugins/internal/core"
 	"muster.dev/muster/plugins/internal/workload"
@@ -27,22 +27,27 @@ const discoveryPeriod = 3 * time.Second
 // podGroups watches both kinds of PodGroup once the cluster serves them, and writes the status of scheduler-plugins' kind.
 type podGroups struct {
 	driver *Driver
-	client coschedulingclient.PodGroupsGetter
+	api    *customAPI
 	work   workqueue.TypedDelayingInterface[core.GangKey]
 	// discovered is closed once those that the cluster served at the start are cached.
 	discovered chan struct{}
 }
 
 func newPodGroups(d *Driver) (*podGroups, error) {
-	client, err := coschedulingclient.NewForConfig(forCustomResources(d.Client))
-	return &podGroups{d, client, workqueue.NewTypedDelayingQueue[core.GangKey](), make(chan struct{})}, err
+	api, err := newCustomAPI(d.Client, coscheduling.SchemeGroupVersion, workload.AddOperatorGroups)
+	return &podGroups{d, api, workqueue.NewTypedDelayingQueue[core.GangKey](), make(chan struct{})}, err
+}
+
+func (g *podGroups) in(namespace string) *gentype.ClientWithList[*workload.OperatorGroup, *workload.OperatorGroupList] {
+	return gentype.NewClientWithList("podgroups", g.api.client, g.api.parameters, namespace,
+		func() *workload.OperatorGroup { return &workload.OperatorGroup{} }, func() *workload.OperatorGroupList { return &workload.OperatorGroupList{} })
 }
 
 func (g *podGroups) discover(ctx context.Context) {
 	d := g.driver
 	missing := map[schema.GroupVersion]func() error{
 		coscheduling.SchemeGroupVersion: func() error {
-			informer := newInformer(g.client.PodGroups(metav1.NamespaceAll), &coscheduling.PodGroup{})
+			informer := newInformer(g.in(metav1.NamespaceAll), &workload.OperatorGroup{})
 			return g.start(ctx, informer, &d.owners.CoschedulingGroups, workload.CoschedulingKey)
 		},
 		schedulingv1beta1.SchemeGroupVersion: func() error {
@@ -75,7 +80,10 @@ func (g *podGroups) discover(ctx context.Context) {
 
 func (g *podGroups) start(ctx context.Context, informer cache.SharedIndexInformer, store *cache.Store, gang func(namespace, name string) core.GangKey) error {
 	d := g.driver
-	d.update(func() { *store = informer.GetStore() })
+	d.update(func() {
+		*store = informer.GetStore()
+		d.state.RedescribeAll(func(key core.GangKey) bool { return key == gang(key.Namespace, key.Name) })
+	})
 	registration, err := handleEvents(d, informer, func(before, after metav1.Object) {
 		if after == nil {
 			after = before
@@ -119,7 +127,7 @@ type groupStatus struct {
 
 // write leaves alone a PodGroup that has none of Muster's pods, since it may be another scheduler's.
 func (g *podGroups) write(ctx context.Context, key core.GangKey) error {
-	var group *coscheduling.PodGroup
+	var group *workload.OperatorGroup
 	var pods []*corev1.Pod
 	d := g.driver
 	d.update(func() {
@@ -141,14 +149,14 @@ func (g *podGroups) write(ctx context.Context, key core.GangKey) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err = g.client.PodGroups(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, "status")
+	_, err = g.in(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, "status")
 	return err
 }
 
 const fieldManager = "muster"
 
 // wrote reports whether the status is Muster's, and says that pods are active.
-func (*podGroups) wrote(group *coscheduling.PodGroup) bool {
+func (*podGroups) wrote(group *workload.OperatorGroup) bool {
 	active := group.Status.Phase == coscheduling.PodGroupRunning || group.Status.Phase == coscheduling.PodGroupScheduling
 	for _, entry := range group.ManagedFields {
 		if entry.Manager == fieldManager {
@@ -158,7 +166,7 @@ func (*podGroups) wrote(group *coscheduling.PodGroup) bool {
 	return false
 }
 
-func statusOf(group *coscheduling.PodGroup, pods []*corev1.Pod) (status groupStatus) {
+func statusOf(group *workload.OperatorGroup, pods []*corev1.Pod) (status groupStatus) {
 	var active, bound int32
 	for _, pod := range pods {
 		switch pod.Status.Phase {

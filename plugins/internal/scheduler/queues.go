@@ -9,10 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -25,41 +22,13 @@ import (
 
 type queueClient = gentype.ClientWithList[*v1alpha1.Queue, *v1alpha1.QueueList]
 
-// forCustomResources returns a copy that speaks JSON, the only format that they have.
-func forCustomResources(config *rest.Config) *rest.Config {
-	config = rest.AddUserAgent(rest.CopyConfig(config), "muster")
-	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
-	return config
-}
-
 func newQueueClient(config *rest.Config) (*queueClient, error) {
-	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	config = forCustomResources(config)
-	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.SchemeGroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	client, err := rest.RESTClientFor(config)
+	api, err := newCustomAPI(config, v1alpha1.SchemeGroupVersion, v1alpha1.AddToScheme)
 	if err != nil {
 		return nil, err
 	}
-	return gentype.NewClientWithList("queues", client, runtime.NewParameterCodec(scheme), "",
+	return gentype.NewClientWithList("queues", api.client, api.parameters, "",
 		func() *v1alpha1.Queue { return &v1alpha1.Queue{} }, func() *v1alpha1.QueueList { return &v1alpha1.QueueList{} }), nil
-}
-
-type listWatcher[L runtime.Object] interface {
-	List(context.Context, metav1.ListOptions) (L, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
-
-func newInformer[L runtime.Object](client listWatcher[L], example runtime.Object) cache.SharedIndexInformer {
-	return cache.NewSharedIndexInformer(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options)
-		},
-		WatchFuncWithContext: client.Watch,
-	}, example, 0, cache.Indexers{})
 }
 
 func (d *Driver) watchQueues() error {

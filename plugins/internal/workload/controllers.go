@@ -29,10 +29,12 @@ type controller struct {
 	// stopped means that it will replace no pod.
 	stopped   bool
 	successes int
-	ahead     bool
-	revision  string
-	runtime   time.Duration
-	deadline  time.Time
+	// successors is how many of the remaining pods it creates only as others succeed.
+	successors int
+	ahead      bool
+	revision   string
+	runtime    time.Duration
+	deadline   time.Time
 
 	membersNote, roomNote string
 }
@@ -130,6 +132,7 @@ func job(j *batchv1.Job, finished []*corev1.Pod) *controller {
 	succeeded := successes(j, finished)
 	if c.successes = succeeded; j.Spec.Completions != nil {
 		done := succeeded + countIndexes(ptr.Deref(j.Status.FailedIndexes, ""))
+		c.successors = max(0, int(*j.Spec.Completions)-done-c.desired)
 		// A minimum above the completions is a mistake to report, until the Job is under way.
 		if done > 0 {
 			c.remaining = max(0, int(*j.Spec.Completions)-done)

@@ -140,7 +140,7 @@ func (d *description) owned() {
 	spec.Minimum = min(d.minimum.value.of(c.size), c.remaining)
 	spec.Desired, spec.Keep, spec.Succeeded = c.desired, c.keep(), c.successes > 0
 	spec.Ahead, spec.Revision, spec.RoomNote = c.ahead, c.revision, c.roomNote
-	spec.Runtime, spec.Deadline = c.runtime, c.deadline
+	d.timeBy([]*controller{c})
 	if c.desired >= spec.Minimum {
 		spec.MembersNote = c.shortNote()
 	} else if d.key.Kind == kindJob {

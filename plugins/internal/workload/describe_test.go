@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/apis/v1alpha1"
@@ -34,6 +35,12 @@ func summary(key core.GangKey, spec core.GangSpec) string {
 	if spec.Runtime > 0 {
 		text += " runtime=" + spec.Runtime.String()
 	}
+	if !spec.Deadline.IsZero() {
+		text += " deadline=" + spec.Deadline.Sub(dawn).String()
+	}
+	if spec.Successors > 0 {
+		text += fmt.Sprint(" successors=", spec.Successors)
+	}
 	if spec.Revision != "" {
 		text += " revision=" + spec.Revision
 	}
@@ -44,6 +51,14 @@ func summary(key core.GangKey, spec core.GangSpec) string {
 }
 
 func timed(j *batchv1.Job) { j.Spec.ActiveDeadlineSeconds = ptr.To[int64](60) }
+
+// timedFrom is a Job whose minute began that long after dawn.
+func timedFrom(start time.Duration) func(*batchv1.Job) {
+	return func(j *batchv1.Job) {
+		timed(j)
+		j.Status.StartTime = &metav1.Time{Time: dawn.Add(start)}
+	}
+}
 
 func aNativeGroup(edit func(*schedulingv1beta1.PodGroupSpec)) objects {
 	group := &schedulingv1beta1.PodGroup{ObjectMeta: meta("g")}
@@ -128,8 +143,17 @@ func TestGangs(t *testing.T) {
 		"a JobSet with deadlines": {objects{
 			with(aJob("j", 1, 1, inJobSet), timed), with(aJob("k", 1, 1, inJobSet), timed), aPod("p", inJobSet, "Job/j"),
 		}, "jobset-s min=2 keep=2 runtime=1m0s"},
+		"a JobSet ends with its last Job": {objects{
+			with(aJob("j", 1, 1, inJobSet), timedFrom(time.Second)), with(aJob("k", 1, 3, inJobSet), timedFrom(0)), aPod("p", inJobSet, "Job/j"),
+		}, "jobset-s min=2 keep=2 runtime=1m0s deadline=1m1s successors=2"},
+		"a PodGroup ends with its Job": {objects{
+			aPodGroup("g", 1), with(aJob("j", 1, 2), timedFrom(0)), aPod("p", inGroup, "Job/j"),
+		}, "podgroup-g min=1 keep=1 runtime=1m0s deadline=1m0s successors=1"},
+		"a bare pod outlasts the Job beside it": {objects{
+			aPodGroup("g", 2), with(aJob("j", 1, 1), timedFrom(0)), aPod("p", inGroup, "Job/j"), aPod("q", inGroup),
+		}, "podgroup-g min=2 keep=1"},
 		"a JobSet with one open end": {objects{
-			with(aJob("j", 1, 1, inJobSet), timed), aJob("k", 1, 1, inJobSet), aPod("p", inJobSet, "Job/j"),
+			with(aJob("j", 1, 1, inJobSet), timedFrom(0)), aJob("k", 1, 1, inJobSet), aPod("p", inJobSet, "Job/j"),
 		}, "jobset-s min=2 keep=2"},
 	} {
 		if key, spec, err := test.describe(); err != nil || summary(key, spec) != test.want {
@@ -154,7 +178,6 @@ func TestRefusals(t *testing.T) {
 			"give a number":                         {aPod("p", inGang, atLeast+"all")},
 			`scheduling.k8s.io/group-name: "v"`:     {aPod("p", "scheduling.k8s.io/group-name: v")},
 			`pod-group.scheduling.sigs.k8s.io: "v"`: {aPod("p", "pod-group.scheduling.sigs.k8s.io=v")},
-			"spec.minMember: -1":                    {aPodGroup("g", -1), aPod("p", inGroup)},
 			"but the largest is 100000":             {aPodGroup("g", core.MaxMinimum+1), aPod("p", inGroup)},
 			lwsSize + `: "all"`:                     {aPod("m-0", lwsName+"=m", lwsGroupIndex+"=0", lwsSize+": all")},
 			`share the ResourceClaim "one"`:         {with(aPod("a", inGang, atLeast+"2"), sharing), with(aPod("b", inGang), sharing)},

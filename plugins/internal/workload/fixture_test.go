@@ -78,8 +78,8 @@ func aJob(name string, parallelism, completions int32, traits ...string) *batchv
 	return &batchv1.Job{ObjectMeta: meta(name, traits...), Spec: batchv1.JobSpec{Parallelism: &parallelism, Completions: &completions}}
 }
 
-func aPodGroup(name string, minMember int32, traits ...string) *coscheduling.PodGroup {
-	return &coscheduling.PodGroup{ObjectMeta: meta(name, traits...), Spec: coscheduling.PodGroupSpec{MinMember: minMember}}
+func aPodGroup(name string, minMember int32, traits ...string) *OperatorGroup {
+	return &OperatorGroup{PodGroup: coscheduling.PodGroup{ObjectMeta: meta(name, traits...), Spec: coscheduling.PodGroupSpec{MinMember: minMember}}}
 }
 
 func aNamespace(traits ...string) *corev1.Namespace {
@@ -133,7 +133,7 @@ func (o *Owners) storeOf(object metav1.Object) cache.Store {
 		return o.DaemonSets
 	case *batchv1.Job:
 		return o.Jobs
-	case *coscheduling.PodGroup:
+	case *OperatorGroup:
 		return o.CoschedulingGroups
 	case *schedulingv1beta1.PodGroup:
 		return o.NativeGroups

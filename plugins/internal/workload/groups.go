@@ -27,6 +27,7 @@ type crew struct {
 // crew also sets what the controllers say of the gang.
 func (d *description) crew() (c crew) {
 	seen, unreadable := sets.New[core.GangKey](), false
+	var controllers []*controller
 	for _, p := range d.pods {
 		key, known := controllerKey(p.Object)
 		if !known {
@@ -53,16 +54,29 @@ func (d *description) crew() (c crew) {
 		d.spec.Keep += owner.keep()
 		d.spec.Ahead = d.spec.Ahead || owner.ahead
 		d.spec.MembersNote, d.spec.RoomNote = cmp.Or(d.spec.MembersNote, owner.membersNote), cmp.Or(d.spec.RoomNote, owner.roomNote)
-		if owner.runtime > 0 && (len(seen) == 1 || d.spec.Runtime > 0) {
-			d.spec.Runtime = max(d.spec.Runtime, owner.runtime)
-		} else {
-			d.spec.Runtime = 0
-		}
+		controllers = append(controllers, owner)
 	}
-	if unreadable {
-		c.size, d.spec.Runtime = -1, 0
+	if d.timeBy(controllers); unreadable {
+		c.size, d.spec.Runtime, d.spec.Deadline = -1, 0, time.Time{}
 	}
 	return c
+}
+
+// timeBy lets the gang last as long as the longest of its controllers. One with an open end leaves the gang's open.
+func (d *description) timeBy(controllers []*controller) {
+	spec := &d.spec
+	for _, c := range controllers {
+		spec.Runtime, spec.Successors = max(spec.Runtime, c.runtime), spec.Successors+c.successors
+		if c.deadline.After(spec.Deadline) {
+			spec.Deadline = c.deadline
+		}
+	}
+	if slices.ContainsFunc(controllers, func(c *controller) bool { return c.runtime == 0 }) {
+		spec.Runtime = 0
+	}
+	if slices.ContainsFunc(controllers, func(c *controller) bool { return c.deadline.IsZero() }) {
+		spec.Deadline = time.Time{}
+	}
 }
 
 func (d *description) labelled() {
@@ -83,15 +97,18 @@ func (d *description) podGroup() {
 	c := d.crew()
 	var group source
 	var minimum int
+	var unserved string
 	if IsCoscheduling(d.key) {
-		group, minimum = d.coschedulingGroup()
-	} else {
-		group, minimum = d.nativeGroup()
+		if group, minimum = d.coschedulingGroup(); d.CoschedulingGroups == nil {
+			unserved = ": the cluster lacks the CustomResourceDefinition podgroups.scheduling.x-k8s.io"
+		}
+	} else if group, minimum = d.nativeGroup(); d.NativeGroups == nil {
+		unserved = fmt.Sprintf(" in %s, which is the version that Muster reads and the cluster does not serve", schedulingv1beta1.SchemeGroupVersion)
 	}
 	if group.meta == nil {
 		d.invalid(d.read(false, c.owners, sources(d.present())))
 		d.spec.Provisional = true
-		d.refuse(v1alpha1.WaitingForMembers, "the PodGroup %s of %s does not exist", quoted(d.key.Name), d.key.UID)
+		d.refuse(v1alpha1.WaitingForMembers, "the PodGroup %s of %s does not exist%s", quoted(d.key.Name), d.key.UID, unserved)
 		return
 	}
 	d.invalid(d.read(false, []source{group}, c.owners, sources(d.present())))
@@ -109,8 +126,8 @@ func (d *description) coschedulingGroup() (source, int) {
 	owner := source{"PodGroup", &group.ObjectMeta}
 	d.own(coscheduling.SchemeGroupVersion.String(), owner)
 	d.spec.Floor = core.AmountsOf(group.Spec.MinResources, core.MaxRequest).Plus(nil)
-	if group.Spec.MinMember < 0 {
-		d.refuse(v1alpha1.InvalidSpec, "PodGroup %q has spec.minMember: %d, which must not be negative", group.Name, group.Spec.MinMember)
+	if group.unreadable != "" {
+		d.refuse(v1alpha1.InvalidSpec, "PodGroup %q has %s", group.Name, group.unreadable)
 	}
 	return owner, int(group.Spec.MinMember)
 }

@@ -7,7 +7,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
-	coscheduling "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"muster.dev/muster/plugins/internal/core"
 )
@@ -108,8 +107,8 @@ func TrimFinished(object any) (any, error) {
 }
 
 // CoschedulingGroup returns nil if the gang has none.
-func (o *Owners) CoschedulingGroup(key core.GangKey) *coscheduling.PodGroup {
-	group, _ := named[*coscheduling.PodGroup](o.CoschedulingGroups, key.Namespace, key.Name)
+func (o *Owners) CoschedulingGroup(key core.GangKey) *OperatorGroup {
+	group, _ := named[*OperatorGroup](o.CoschedulingGroups, key.Namespace, key.Name)
 	return group
 }
 

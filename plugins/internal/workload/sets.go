@@ -82,7 +82,8 @@ func (d *description) currentJobs() []*batchv1.Job {
 func (d *description) jobSet() {
 	jobs, finished := d.currentJobs(), d.Finished(d.key)
 	var owners, open []source
-	size, desired, timed := 0, 0, true
+	var unfinished []*controller
+	size, desired := 0, 0
 	for _, j := range jobs {
 		c := job(j, finished)
 		owners = append(owners, c.source)
@@ -90,12 +91,10 @@ func (d *description) jobSet() {
 		d.spec.Succeeded = d.spec.Succeeded || c.successes > 0
 		if !jobComplete(j) && c.remaining > 0 {
 			open, size, desired = append(open, c.source), size+c.size, desired+c.desired
-			d.spec.Runtime, timed = max(d.spec.Runtime, c.runtime), timed && c.runtime > 0
+			unfinished = append(unfinished, c)
 		}
 	}
-	if !timed {
-		d.spec.Runtime = 0
-	}
+	d.timeBy(unfinished)
 	pods := sources(d.present())
 	d.invalid(d.read(false, owners, pods))
 	d.spec.Minimum, d.spec.Unattended = desired, true

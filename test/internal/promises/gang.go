@@ -102,8 +102,8 @@ func (h *history) updateOwner(now time.Duration, object metav1.Object) {
 		if object.Status.FailedIndexes != nil {
 			o.remaining -= int(object.Status.Failed) // No fewer pods have failed than indexes.
 		}
-	case *coschedulingv1alpha1.PodGroup:
-		key, o.minimum = gangKey{byPodGroup, object.Namespace, object.Name}, strconv.Itoa(int(object.Spec.MinMember))
+	case *podGroup:
+		key, o.minimum = gangKey{byPodGroup, object.Namespace, object.Name}, object.Spec.MinMember.String()
 	case *schedulingv1beta1.PodGroup:
 		key, o.minimum = gangKey{byPodGroup, object.Namespace, object.Name}, "1"
 		if policy := object.Spec.SchedulingPolicy.Gang; policy != nil {

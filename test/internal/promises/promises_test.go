@@ -72,7 +72,7 @@ func TestWholeOrNothing(t *testing.T) {
 			s.bind("a")
 		}},
 		"half a PodGroup": {"only 1 of", func(s *story) {
-			s.write(&coschedulingv1alpha1.PodGroup{ObjectMeta: metav1.ObjectMeta{Name: "g"}, Spec: coschedulingv1alpha1.PodGroupSpec{MinMember: 2}})()
+			s.write(&podGroup{ObjectMeta: metav1.ObjectMeta{Name: "g"}, Spec: podGroupSpec{MinMember: "2"}})()
 			s.create("a b", func(p *corev1.Pod) { p.Labels[coschedulingv1alpha1.PodGroupLabel] = "g" })
 			s.bind("a")
 		}},

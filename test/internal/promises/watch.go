@@ -68,7 +68,7 @@ func (o *Observer) connect(config *rest.Config) ([]source, error) {
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}
 	queues, queuesErr := customClient(config, v1alpha1.SchemeGroupVersion, v1alpha1.AddToScheme)
-	podGroups, podGroupsErr := customClient(config, coschedulingv1alpha1.SchemeGroupVersion, coschedulingv1alpha1.AddToScheme)
+	podGroups, podGroupsErr := customClient(config, coschedulingv1alpha1.SchemeGroupVersion, addPodGroups)
 	config.ContentType = runtime.ContentTypeProtobuf
 	client, err := kubernetes.NewForConfig(config)
 	if err := errors.Join(err, queuesErr, podGroupsErr); err != nil {
@@ -85,7 +85,7 @@ func (o *Observer) connect(config *rest.Config) ([]source, error) {
 		{apps, "statefulsets", &appsv1.StatefulSet{}},
 		{apps, "daemonsets", &appsv1.DaemonSet{}},
 		{client.BatchV1().RESTClient(), "jobs", &batchv1.Job{}},
-		{podGroups, "podgroups", &coschedulingv1alpha1.PodGroup{}},
+		{podGroups, "podgroups", &podGroup{}},
 		{client.SchedulingV1beta1().RESTClient(), "podgroups", &schedulingv1beta1.PodGroup{}},
 	}, nil
 }
