@@ -349,3 +349,37 @@ func TestPreemptionByAnotherSchedulerKeepsItsRoom(t *testing.T) {
 	c.Delete(rival)
 	c.Runs(mine, 1)
 }
+
+// Unless it gives a reason, a policy refuses with the status of an invalid request.
+const noDeletions = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: no-deletions}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]
+  validations: [{expression: "false", message: not today}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: no-deletions}
+spec: {policyName: no-deletions, validationActions: [Deny]}
+`
+
+func TestPreemptionGoesOnOnceAPolicyStopsRefusingIt(t *testing.T) {
+	c := cluster(t, nodes(1, gpus(8)))
+	low := c.Deploy("low", gpus(8))
+	victim := c.Runs(low, 1)[0]
+	c.Add(manifest(noDeletions))
+	c.Eventually(func() error {
+		err := c.Client.CoreV1().Pods(c.Namespace).Delete(c.ctx, victim.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+		return mentions(fmt.Sprint(err), "not today")
+	})
+
+	urgent := c.Deploy("urgent", gpus(8), priority(100))
+	c.Waits(urgent, WaitingForVictims)
+	c.Eventually(func() error { return mentions(c.Scheduler.Log(), "Cannot delete a victim", "not today") })
+
+	c.Must(c.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(c.ctx, "no-deletions", metav1.DeleteOptions{}))
+	c.Runs(urgent, 1)
+}

@@ -181,9 +181,7 @@ func (d *Driver) apply(effects *core.Effects) {
 	for _, eviction := range effects.Evictions {
 		go d.evict(d.ctx, eviction)
 	}
-	if len(effects.Unrecorded) > 0 {
-		go d.record(d.ctx, effects.Unrecorded)
-	}
+	d.record(d.ctx, effects.Unrecorded)
 	for _, queue := range effects.DroppedQueues {
 		metrics.ForgetQueue(queue)
 	}

@@ -3,7 +3,10 @@ package scheduler
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -53,20 +56,26 @@ func (d *Driver) patch(ctx context.Context, pod *corev1.Pod, patch podPatch) err
 		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource(subresources...).Body(data).Do(ctx).Error()
 }
 
-// moot is true of an error that says that the pod is gone, or that another has its name.
+// moot is true of an error that says that the object is gone, that another has its name, or that it can no longer take
+// the change. An admission policy calls a request invalid too, but names no field.
 func moot(err error) bool {
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err)
+	var refusal apierrors.APIStatus
+	if apierrors.IsInvalid(err) && errors.As(err, &refusal) {
+		details := refusal.Status().Details
+		return details != nil && slices.ContainsFunc(details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
+	}
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err)
 }
 
 // persist repeats a write until it is done or moot. Even a refusal may end, when somebody repairs a policy.
 func persist(ctx context.Context, what string, pod *corev1.Pod, write func(context.Context) error) {
-	for {
+	for pause := time.Second; ; pause = min(2*pause, requestTimeout) {
 		err := insist(ctx, write)
 		if err == nil || moot(err) || ctx.Err() != nil {
 			return
 		}
 		utilruntime.HandleErrorWithContext(ctx, err, "Cannot "+what, "pod", klog.KObj(pod))
-		sleep(ctx, requestTimeout)
+		sleep(ctx, pause)
 	}
 }
 
@@ -125,7 +134,8 @@ func evictionMessage(preemptor core.Subject, victims core.Victims) string {
 // record notes the queue on the pods that were created bound.
 func (d *Driver) record(ctx context.Context, charges []core.Charge) {
 	for _, charge := range charges {
-		persist(ctx, "record a pod's queue", charge.Pod, func(ctx context.Context) error {
+		// Each by itself, since a policy may refuse one for good.
+		go persist(ctx, "record a pod's queue", charge.Pod, func(ctx context.Context) error {
 			return d.patch(ctx, charge.Pod, podPatch{Metadata: patchMetadata{Annotations: map[string]string{v1alpha1.AdmittedQueueAnnotation: charge.Queue}}})
 		})
 	}
