@@ -63,6 +63,7 @@ type QueueSpec struct {
 	// Weight is the queue's share of spare capacity among its siblings. It defaults to 1; 0 comes last.
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Weight *int32 `json:"weight,omitempty"`
 	// Order defaults to BestEffortFIFO.
 	// +kubebuilder:default=BestEffortFIFO
@@ -96,9 +97,13 @@ type QueueStatus struct {
 	Reserved corev1.ResourceList `json:"reserved,omitempty"`
 	// PendingGangs counts this queue's own gangs whose minimum is not bound.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	PendingGangs int32 `json:"pendingGangs"`
 	// RunningGangs counts this queue's own gangs whose minimum is bound.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	RunningGangs int32 `json:"runningGangs"`
 	// Conditions has the type Valid.
 	// +listType=map

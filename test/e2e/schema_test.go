@@ -23,6 +23,8 @@ func TestSchemaRefusesBadQueues(t *testing.T) {
 		"guaranteed: {cpu: -500m}":    "must not be negative",
 		"limit: {cpu: lots}":          "spec.limit.cpu",
 		"weight: -1":                  "spec.weight",
+		"weight: 3000000000":          "spec.weight",
+		"limit: {cpu: '1e1.5'}":       "spec.limit.cpu",
 		"order: LIFO":                 "StrictFIFO",
 		"starvationTimeout: -1s":      "must be a duration",
 		"repairTimeout: soon":         "must be a duration",

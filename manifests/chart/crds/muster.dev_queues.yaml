@@ -226,6 +226,7 @@ spec:
                 description: Weight is the queue's share of spare capacity among its
                   siblings. It defaults to 1; 0 comes last.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
             type: object
@@ -313,6 +314,8 @@ spec:
                 description: PendingGangs counts this queue's own gangs whose minimum
                   is not bound.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               reserved:
                 additionalProperties:
@@ -329,6 +332,8 @@ spec:
                 description: RunningGangs counts this queue's own gangs whose minimum
                   is bound.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               used:
                 additionalProperties:
