@@ -18,7 +18,7 @@ LDFLAGS := -s -w \
 
 PROGRAMS := muster-scheduler kubectl-muster muster-sandbox
 
-.PHONY: build $(PROGRAMS:%=bin/%) demo test test-unit test-race test-e2e test-oldest generate verify lint clean help
+.PHONY: build $(PROGRAMS:%=bin/%) demo test test-unit test-race test-e2e test-oldest fuzz generate verify lint clean help
 
 build: ## Build the programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS:%=./cmd/%)
@@ -47,6 +47,13 @@ OLDEST_TESTS := ^Test(Gang|Preemption|Schema)
 test-oldest: build ## Run the main end-to-end tests on the oldest supported Kubernetes
 	hack/tools.sh kubectl kubernetes-1.34 -- sh -c \
 		'MUSTER_KUBERNETES_BIN=$$MUSTER_OLDEST_KUBERNETES_BIN go test -count 1 -timeout 20m -run "$(OLDEST_TESTS)" ./test/e2e'
+
+FUZZTIME ?= 30s
+
+fuzz: ## Fuzz each annotation parser for FUZZTIME=30s
+	set -e; for target in $$(go test -list '^Fuzz' ./plugins/internal/workload | grep '^Fuzz'); do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) ./plugins/internal/workload; \
+	done
 
 generate: ## Regenerate the deepcopy functions, the CRDs and manifests/install.yaml
 	hack/generate.sh
