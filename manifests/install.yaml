@@ -237,6 +237,7 @@ spec:
                 description: Weight is the queue's share of spare capacity among its
                   siblings. It defaults to 1; 0 comes last.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
             type: object
@@ -324,6 +325,8 @@ spec:
                 description: PendingGangs counts this queue's own gangs whose minimum
                   is not bound.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               reserved:
                 additionalProperties:
@@ -340,6 +343,8 @@ spec:
                 description: RunningGangs counts this queue's own gangs whose minimum
                   is bound.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               used:
                 additionalProperties:
@@ -363,6 +368,25 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+# Some clusters, such as GKE's, admit a system priority outside kube-system only where a quota covers it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: muster-scheduler
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  # It is there to permit, not to limit.
+  hard:
+    pods: 1M
+  scopeSelector:
+    matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values: ["system-cluster-critical"]
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -669,6 +693,8 @@ spec:
             - --config=/etc/muster/config.yaml
             - --secure-port=10259
             - --visibility-port=10260
+            # Otherwise a replica that cannot learn who signs the API server's requests starts, and refuses them all.
+            - --authentication-tolerate-lookup-failure=false
           env:
             # Where the other replicas reach this one's visibility API while it leads.
             - name: POD_IP

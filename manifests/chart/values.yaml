@@ -16,7 +16,7 @@ scheduler:
   extraNames: []
   # Muster's plugin args, such as {startTimeout: 30s}.
   args: {}
-  # Added to every profile: plugins, pluginConfig or percentageOfNodesToScore.
+  # Added to every profile: plugins or pluginConfig.
   profile: {}
   # Merged over the KubeSchedulerConfiguration. `profiles` here replaces the three values above.
   config: {}
@@ -41,7 +41,7 @@ admission:
   requireMuster:
     enabled: false
     # A trailing * matches any rest of the name.
-    resources: [nvidia.com/gpu, nvidia.com/gpu.*, nvidia.com/mig-*, amd.com/gpu]
+    resources: [nvidia.com/gpu, nvidia.com/gpu.*, nvidia.com/mig-*, amd.com/gpu, deviceclass.resource.kubernetes.io/gpu*]
     exemptNamespaces: [kube-system]
 
 rbac:

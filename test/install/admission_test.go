@@ -49,6 +49,7 @@ func (c cluster) checkRequireMuster() {
 	}{
 		"the default scheduler": {requesting("nvidia.com/gpu", 1), "a pod that requests nvidia.com/gpu " + wrongScheduler},
 		"a MIG slice":           {requesting("nvidia.com/mig-1g.10gb", 1), "nvidia.com/mig-1g.10gb " + wrongScheduler},
+		"a device class":        {requesting("deviceclass.resource.kubernetes.io/gpu.nvidia.com", 1), "gpu.nvidia.com " + wrongScheduler},
 		"an init container": {gpuPod(func(p *corev1.Pod) {
 			p.Spec.InitContainers, p.Spec.Containers = p.Spec.Containers, []corev1.Container{{Name: "idle", Image: "idle"}}
 		}), wrongScheduler},

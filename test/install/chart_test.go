@@ -47,9 +47,16 @@ func TestChart(t *testing.T) {
 			c.runs("first", 2)
 			c.waits("second", 2, "WaitingForQuota")
 		})
+		upgraded := c.upgrade(follower)
+		c.step("an upgraded replica keeps the charges", func(c cluster) {
+			c.deploy("third", "")
+			c.waits("third", 2, "WaitingForQuota")
+			c.kubectl("delete", "deployment", "first")
+			c.runs("second", 2)
+		})
 		c.step("no request was forbidden", func(c cluster) { audit.checkAllAllowed(c.t) })
 
-		follower.Kill()
+		upgraded.Kill()
 		c.step("a dead APIService holds up namespace deletion until it is turned off", cluster.checkDeadAPIService)
 		c.step("uninstalling leaves Queues and pods", func(c cluster) {
 			c.checkUninstall(func() { c.helm("uninstall", "muster") })
@@ -67,6 +74,18 @@ func TestPlainManifest(t *testing.T) {
 	})
 }
 
+// GKE configures its API server like this.
+func TestChartWhereSystemPrioritiesNeedAQuota(t *testing.T) {
+	config := filepath.Join(root(t), "test/install/testdata/limited-priorities.yaml")
+	c := start(t, harness.Options{NoCRDs: true, APIServerArgs: []string{"--admission-control-config-file=" + config}})
+	c.helm("install", "muster", chart, "--create-namespace")
+	c.replicaPods()
+
+	critical := plain("critical")
+	critical.Spec.PriorityClassName = "system-cluster-critical"
+	check(t, refused(c.try(critical), "insufficient quota"))
+}
+
 func TestChartRefusesBadValues(t *testing.T) {
 	kubeconfig := filepath.Join(t.TempDir(), "none")
 	for value, phrase := range map[string]string{
@@ -76,6 +95,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"image.digest=latest":                               "image/digest",
 		"scheduler.profile.plugin.a=b":                      "'plugin'",
 		"scheduler.config.leaderElection.leaderElect=false": "must stay true",
+		"scheduler.extraFlags={--leader-elect=False}":       "must stay on",
+		"scheduler.config.delayCacheUntilActive=true":       "must stay false",
 	} {
 		_, err := output(helmCommand(t, kubeconfig, "template", "muster", chart, "--set", value))
 		if err := refused(err, phrase); err != nil {
@@ -176,7 +197,7 @@ func (c cluster) checkUninstall(uninstall func()) {
 	}
 	uninstall()
 
-	const kinds = "deployments,pods,services,configmaps,serviceaccounts,poddisruptionbudgets,roles,rolebindings," +
+	const kinds = "deployments,pods,services,configmaps,serviceaccounts,poddisruptionbudgets,resourcequotas,roles,rolebindings," +
 		"clusterroles,clusterrolebindings,apiservices,validatingadmissionpolicies,validatingadmissionpolicybindings"
 	eventually(c.t, func() error {
 		if left := c.kubectl("get", kinds, "--all-namespaces", "--selector", "app.kubernetes.io/name=muster", "--output", "name"); left != "" {

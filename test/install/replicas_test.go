@@ -2,6 +2,7 @@ package install
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"path"
@@ -19,16 +20,8 @@ import (
 // runReplicas stands in for the kubelet. It runs a scheduler for each pod of the installed Deployment, with
 // that pod's arguments, config and ServiceAccount, on ports of its own. The first one leads.
 func (c cluster) runReplicas() []*harness.Scheduler {
-	var pods []corev1.Pod
-	// That the pods exist shows that they meet the restricted Pod Security Standard.
-	eventually(c.t, func() error {
-		if pods = c.pods(musterNamespace, ""); len(pods) != 2 {
-			return fmt.Errorf("the Deployment has %d pods, want 2:\n%s", len(pods), c.kubectl("get", "events", "--namespace", musterNamespace))
-		}
-		return nil
-	})
 	var replicas []*harness.Scheduler
-	for _, pod := range pods {
+	for _, pod := range c.replicaPods() {
 		s := c.schedule(c.optionsOf(pod))
 		c.checkProbes(pod.Spec.Containers[0], s)
 		c.checkRoute(pod)
@@ -39,6 +32,39 @@ func (c cluster) runReplicas() []*harness.Scheduler {
 		replicas = append(replicas, s)
 	}
 	return replicas
+}
+
+// replicaPods waits for the Deployment's pods. That they exist shows that they meet the restricted Pod Security Standard.
+func (c cluster) replicaPods() (pods []corev1.Pod) {
+	eventually(c.t, func() error {
+		if pods = c.pods(musterNamespace, ""); len(pods) != 2 {
+			return fmt.Errorf("the Deployment has %d pods, want 2:\n%s", len(pods), c.kubectl("get", "events", "--namespace", musterNamespace))
+		}
+		return nil
+	})
+	return pods
+}
+
+// upgrade changes the config, and replaces the leader as the rollout does: once a new replica is ready.
+func (c cluster) upgrade(leader *harness.Scheduler) *harness.Scheduler {
+	before := c.replicaPods()
+	// The conflict is with the sandbox, which has pointed the APIService at a process.
+	c.helm("upgrade", "muster", chart, "--reset-then-reuse-values", "--force-conflicts", "--set", "scheduler.args.startTimeout=2m")
+	var options harness.SchedulerOptions
+	eventually(c.t, func() error {
+		for _, pod := range c.pods(musterNamespace, "") {
+			if pod.UID != before[0].UID && pod.UID != before[1].UID {
+				options = c.optionsOf(pod)
+				return nil
+			}
+		}
+		return errors.New("the new config has brought no new pod")
+	})
+	check(c.t, says(options.Config, "startTimeout: 2m"))
+	s := c.schedule(options)
+	check(c.t, c.RegisterVisibility(c.t.Context(), s.VisibilityPort))
+	check(c.t, leader.Terminate(c.t.Context()))
+	return s
 }
 
 func (c cluster) optionsOf(pod corev1.Pod) harness.SchedulerOptions {

@@ -40,6 +40,13 @@ func TestStartUpNamesWhatIsWrong(t *testing.T) {
 	})
 }
 
+func TestStartUpNeedsToKnowWhoSignsTheAPIServersRequests(t *testing.T) {
+	c := start(t, harness.Options{NoCRDs: true})
+	c.kubectl("apply", "--filename", "manifests/install.yaml")
+	c.kubectl("delete", "rolebinding", "muster-scheduler-authentication-reader", "--namespace", "kube-system")
+	c.failsToStart(c.optionsOf(c.replicaPods()[0]), "is forbidden", "configmap/extension-apiserver-authentication", "kubectl create rolebinding")
+}
+
 func TestStartUpRefusesAnOldServer(t *testing.T) {
 	c := start(t, harness.Options{
 		KubernetesBin: oldestKubernetes(t), APIServerArgs: []string{"--emulated-version=1.33"}, NoControllers: true, NoKubelet: true,

@@ -41,8 +41,17 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
   "leaderElection" (dict "leaderElect" true "resourceNamespace" .Release.Namespace "resourceName" "muster")
   "profiles" $profiles -}}
 {{- $config = mergeOverwrite $config (deepCopy ($scheduler.config | default dict)) -}}
+{{- $overlap := "replicas overlap in every upgrade, and two that lead would each spend the same quota" -}}
 {{- if not $config.leaderElection.leaderElect -}}
-  {{- fail "scheduler.config.leaderElection.leaderElect must stay true: replicas overlap in every upgrade, and two that lead would each spend the same quota" -}}
+  {{- fail (print "scheduler.config.leaderElection.leaderElect must stay true: " $overlap) -}}
+{{- end -}}
+{{- range $scheduler.extraFlags -}}
+  {{- if regexMatch "^--leader[-_]elect=(?i:0|f|false)$" . -}}
+    {{- fail (printf "scheduler.extraFlags has %s, but leader election must stay on: %s" . $overlap) -}}
+  {{- end -}}
+{{- end -}}
+{{- if $config.delayCacheUntilActive -}}
+  {{- fail "scheduler.config.delayCacheUntilActive must stay false: a replica that does not lead would never be ready, so no rollout would end" -}}
 {{- end -}}
 {{- toYaml $config -}}
 {{- end }}

@@ -40,6 +40,8 @@ spec:
             - --config=/etc/muster/config.yaml
             - --secure-port={{ .Values.scheduler.securePort }}
             - --visibility-port={{ .Values.visibility.port }}
+            # Otherwise a replica that cannot learn who signs the API server's requests starts, and refuses them all.
+            - --authentication-tolerate-lookup-failure=false
             {{- range .Values.scheduler.extraFlags }}
             - {{ quote . }}
             {{- end }}
