@@ -62,6 +62,9 @@ func (s *State) findHosts(t *Turn, holds []*hold, placer Placer) ([]*hold, []spo
 	if level := s.plainShortage(t.gang, t.batch).level; level != nil {
 		holds = slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool { return !h.gang.queue.under(level) })
 	}
+	if len(holds) == 0 {
+		return nil, nil
+	}
 	spots := s.placeOver(t, holds, placer)
 	if !slices.ContainsFunc(spots, func(at spot) bool { return len(holdsOn(at.node, holds)) > 1 }) {
 		return holds, spots
@@ -113,6 +116,15 @@ func (g *Gang) lentUntil() (until time.Time) {
 	}
 	for _, slot := range g.hold.slots {
 		until = latest(until, slot.like.BackfillUntil)
+	}
+	return until
+}
+
+// inheritedLoan is the time that a gang's replacements get. A loan that has run out is forgotten once nobody waits for it.
+func (s *State) inheritedLoan(g *Gang) time.Time {
+	until := g.lentUntil()
+	if s.passed(until) && !slices.ContainsFunc(s.holds, func(h *hold) bool { return h.kind == starving }) {
+		return time.Time{}
 	}
 	return until
 }

@@ -139,6 +139,7 @@ func TestAnOverrunIsStillInTheReservationAfterARestart(t *testing.T) {
 func TestAReservationOutlastsARestartBehindAGangThatCannotHaveOne(t *testing.T) {
 	for name, ahead := range map[string]func(*world){
 		"too large": func(w *world) { w.gang("ahead", 3, 1); w.tick(time.Minute) },
+		"two alike": func(w *world) { w.gang("ahead", 3, 1); w.gang("twin", 3, 1); w.tick(time.Minute) },
 		"too young": func(w *world) {
 			w.tick(time.Minute)
 			w.gang("ahead", 2, 1, priority(1), func(j *job) { j.polite = true })
@@ -183,12 +184,24 @@ func TestARunTimeThatIsRaisedDoesNotMoveTheReservedStart(t *testing.T) {
 	guest.Runtime = 10 * time.Hour
 	w.state.Redescribe(guest.key())
 	w.rest()
-	if late := w.state.holds[0].lastEnd.Sub(w.now); late > time.Hour {
-		t.Errorf("the reserved start is in %s", late)
+	if late := w.state.holds[0].lastEnd.Sub(w.now); late.Round(time.Minute) != 59*time.Minute {
+		t.Errorf("the reserved start is in %s, want the 59 minutes that the running pod has left", late)
 	}
 }
 
 func TestAJobBackfillsByItsDeadline(t *testing.T) {
 	w, _, _ := gap(t)
 	w.runs(w.gang("guest", 1, 1, runsFor(2*time.Hour), func(j *job) { j.Deadline = w.now.Add(10 * time.Minute) }), 1)
+}
+
+func TestAReplacementIsNoGuestOnceNothingIsReserved(t *testing.T) {
+	w, _, starved := gap(t)
+	guest := w.gang("guest", 1, 1, runsFor(10*time.Minute), func(j *job) { j.service = true })
+	w.delete(starved)
+	w.wait(20 * time.Minute)
+	w.remove(w.runs(guest, 1)[0])
+	w.rest()
+	if until := w.state.Members(guest.key())[0].BackfillUntil; !until.IsZero() {
+		t.Errorf("the replacement backfills until %s:\n%s", until, w)
+	}
 }

@@ -49,6 +49,14 @@ func TestAJobsLaterPodsKeepItsPlaceInLine(t *testing.T) {
 	w.estimates(starts{"between": time.Hour, "after": 3 * time.Hour})
 }
 
+func TestTheLastPodOfAGroupNeedsNoWholeMinimum(t *testing.T) {
+	w := nodesOf(t, 1, 1)
+	w.gang("group", 2, 1, runsFor(time.Hour), func(j *job) { j.Successors, j.grouped = 1, true })
+	w.gang("next", 2, 1, runsFor(time.Hour))
+	w.gang("last", 2, 1)
+	w.estimates(starts{"next": time.Hour, "last": 3 * time.Hour})
+}
+
 func TestAVictimQueuesAgainAheadOfYoungerGangs(t *testing.T) {
 	w := nodesOf(t, 1, 1)
 	w.gang("peer", 1, 1, priority(1), runsFor(time.Hour))

@@ -80,7 +80,8 @@ func (f *fitter) within(b *batch, d domain) bool {
 	}
 	// Nobody was evicted for a reservation, so it does not keep a gang from a closer placement.
 	gathers := f.gang.spec.PreferredTopology != ""
-	if f.hinted && (!gathers || f.gang.hold.kind != starving) && f.followHints(b, d) || gathers && f.gather(b, d) {
+	hintsFirst := f.hinted && (!gathers || f.gang.hold.kind != starving)
+	if hintsFirst && f.followHints(b, d) || gathers && f.gather(b, d) || f.hinted && !hintsFirst && f.followHints(b, d) {
 		return true
 	}
 	start := len(f.spots)

@@ -36,15 +36,16 @@ func (s *State) Lead() {
 	slices.SortFunc(starved, func(a, b *Gang) int {
 		return cmp.Or(trueFirst(first(a), first(b)), a.waitingSince.Compare(b.waitingSince), a.key.compare(b.key))
 	})
-	s.recovering = slices.Concat(nominated, slices.DeleteFunc(starved, (*Gang).nominated))
+	s.recovering = slices.Concat(nominated, starved)
 }
 
 func (g *Gang) nominated() bool {
 	return slices.ContainsFunc(g.pending, func(p *Pod) bool { return p.Nominated != "" })
 }
 
+// firstStarved leaves out the nominated, which have their turns before.
 func (s *State) firstStarved(entries []entry) *Gang {
-	if i := slices.IndexFunc(entries, func(e entry) bool { return s.starved(e.gang) }); i >= 0 {
+	if i := slices.IndexFunc(entries, func(e entry) bool { return s.starved(e.gang) && !e.gang.nominated() }); i >= 0 {
 		return entries[i].gang
 	}
 	return nil
@@ -61,16 +62,15 @@ func (s *State) nextRecovering() *Gang {
 			if s.needsTrial(g) {
 				return g
 			}
+		case slices.ContainsFunc(s.holds, func(h *hold) bool { return h.kind == starving && h.gang.queue == g.queue }):
 		default:
 			if first := s.candidate(g.queue); first != nil && (first == g || first.ahead(g)) {
 				return first
 			}
-			// If nothing can be reserved for it, the queue's reservation was the next one's.
-			if g.attempts.hopeless || g.attempts.unreservable != 0 {
-				if next := s.firstStarved(l.behind(g)); next != nil {
-					s.recovering[0] = next
-					continue
-				}
+			// Nothing was reserved for it, so the queue's reservation was a later one's.
+			if next := s.firstStarved(l.behind(g)); next != nil {
+				s.recovering[0] = next
+				continue
 			}
 		}
 		s.recovering = s.recovering[1:]

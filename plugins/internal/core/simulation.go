@@ -205,6 +205,8 @@ func (sim *simulation) exit(p *Pod) {
 		} else if spec.Keep--; spec.Desired > 0 {
 			spec.Desired--
 			spec.Minimum = min(spec.Minimum, spec.Desired)
+		} else if spec.Desired < 0 {
+			spec.Minimum = max(1, min(spec.Minimum, spec.Keep))
 		}
 		sim.Succeeded(p.Gang, uid)
 	}

@@ -75,7 +75,7 @@ func (s *State) Admit(t *Turn, placer Placer, timeout time.Duration) []types.UID
 					s.recheck(h)
 				}
 			}
-			return s.start(g, spots, timeout, g.lentUntil())
+			return s.start(g, spots, timeout, s.inheritedLoan(g))
 		}
 		t.probed = true
 	}

@@ -47,8 +47,10 @@ type job struct {
 	replicas, each  int
 	priority        int32
 	service, polite bool
-	succeeded       int
-	ran             bool
+	// grouped is a gang of several owners, which has no desired size.
+	grouped   bool
+	succeeded int
+	ran       bool
 }
 
 func (j *job) key() GangKey { return GangKey{Kind: "job", Namespace: "test", Name: j.name} }
@@ -87,6 +89,9 @@ func (w *world) describe(key GangKey, _ iter.Seq[*Pod]) GangSpec {
 	spec := j.GangSpec
 	spec.Desired, spec.Succeeded = j.replicas-j.succeeded, j.succeeded > 0
 	spec.Keep, spec.Minimum = spec.Desired, min(spec.Minimum, max(1, spec.Desired))
+	if j.grouped {
+		spec.Desired = -1
+	}
 	return spec
 }
 
