@@ -120,6 +120,27 @@ func TestSurplusPodsShareAVictim(t *testing.T) {
 	w.runs(urgent, 4)
 }
 
+func TestASurplusPodOnAnyNodeGoesBeforeItsWholeGang(t *testing.T) {
+	for _, fullNodes := range []int{1, 200} {
+		w := nodesOf(t, 4)
+		wide := w.gang("wide", 1, 3, minimum(1))
+		for range fullNodes {
+			w.addNode(6, nil)
+		}
+		// Only its oldest pod is alone on a node, and it can do without one.
+		wide.replicas, wide.Minimum = 2*fullNodes+1, 2*fullNodes
+		w.state.Redescribe(wide.key())
+		w.rest()
+
+		urgent := w.gang("urgent", 1, 4, priority(1))
+		if w.evictions != 1 {
+			t.Fatalf("%d pods were evicted, want 1", w.evictions)
+		}
+		w.end(w.podsThat(isTerminating))
+		w.runs(urgent, 1)
+	}
+}
+
 func TestAVictimThatBreaksABudgetIsTheLastResort(t *testing.T) {
 	w := nodesOf(t, 1, 1)
 	w.budgets = func(string) []Budget {

@@ -131,34 +131,3 @@ func (sc *scenario) spare(c clearing, first int, placer Placer) clearing {
 	}
 	return c
 }
-
-// narrow replaces a whole gang with some of its members, where only those are in the way and it can do without them.
-func (sc *scenario) narrow(c clearing, placer Placer) clearing {
-	for _, whole := range slices.Clone(c.units) {
-		if !whole.whole || whole.gang.surplus() == 0 || len(whole.gang.spec.Floor) > 0 || whole.cause == BackfillOverrun {
-			continue
-		}
-		others := slices.DeleteFunc(slices.Clone(c.units), func(u *unit) bool { return u.gang == whole.gang })
-		if len(others) != len(c.units)-1 || whole.hold != nil {
-			continue
-		}
-		narrowed := clearing{c.spots, others}
-		for _, p := range slices.Backward(whole.pods) {
-			single := &unit{pods: []*Pod{p}, gang: whole.gang, cause: whole.cause}
-			sc.take(single)
-			narrowed.units = append(narrowed.units, single)
-		}
-		sc.restore(whole)
-		narrowed = sc.spare(narrowed, len(others), placer)
-		singles := narrowed.units[len(others):]
-		if len(singles) <= whole.gang.surplus() {
-			c = narrowed
-			continue
-		}
-		sc.take(whole)
-		for _, single := range singles {
-			sc.restore(single)
-		}
-	}
-	return c
-}
