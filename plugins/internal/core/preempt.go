@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Cause is why pods are evicted.
@@ -151,14 +152,14 @@ func (s *State) clear(g *Gang, b *batch, c clearing, adding bool) {
 
 // leaveTheRest lets other preemptors count on the victims that go only because their gang does.
 func (s *State) leaveTheRest(g *Gang, c clearing) {
-	used := usedNodes(c.spots)
+	used := sets.New(g.hold.nodes()...)
 	for _, u := range c.units {
-		if !u.whole || !slices.ContainsFunc(u.pods, func(p *Pod) bool { return used.Has(p.node.Name) }) {
+		if !u.whole || !slices.ContainsFunc(u.pods, func(p *Pod) bool { return used.Has(p.node) }) {
 			continue
 		}
 		for _, p := range u.pods {
 			limited := slices.ContainsFunc(g.queue.chain, func(level *Queue) bool { return len(level.Limit) > 0 && p.queue.under(level) })
-			if !limited && !used.Has(p.node.Name) {
+			if !limited && !used.Has(p.node) {
 				s.stopAwaiting(p)
 			}
 		}

@@ -113,19 +113,35 @@ func (r rights) borrowsAgain(units []*unit, adding bool) bool {
 // overreach returns a unit that there is no right to once the others are gone, if there is one.
 func (r rights) overreach(units []*unit) *unit {
 	var victims, starved, holds []*unit
+	partOf := map[*unit]*unit{}
 	for _, u := range units {
 		switch {
 		case u.cause != Reclaim:
 		case u.evicts():
-			victims = append(victims, u)
+			for _, part := range u.surplusFirst() {
+				victims, partOf[part] = append(victims, part), u
+			}
 		case u.hold.kind == starving:
 			starved = append(starved, u)
 		default:
 			holds = append(holds, u)
 		}
 	}
-	return cmp.Or(r.firstUnrightful(victims, (*ledger).running),
+	return cmp.Or(partOf[r.firstUnrightful(victims, (*ledger).running)],
 		r.firstUnrightful(holds, (*ledger).committed), r.firstUnrightful(starved, (*ledger).standing))
+}
+
+// surplusFirst splits a whole gang into the victims that it counts as. A minimum within its queue's guarantee must not
+// go for what its surplus borrows: it would reclaim in turn, for ever.
+func (u *unit) surplusFirst() (parts []*unit) {
+	if !u.whole || len(u.gang.spec.Floor) > 0 {
+		return []*unit{u}
+	}
+	minimum := len(u.pods) - u.gang.surplus()
+	for i := minimum; i < len(u.pods); i++ {
+		parts = append(parts, &unit{pods: u.pods[i : i+1], gang: u.gang})
+	}
+	return append(parts, &unit{pods: u.pods[:minimum], gang: u.gang, whole: true})
 }
 
 func (r rights) firstUnrightful(units []*unit, usage measure) *unit {

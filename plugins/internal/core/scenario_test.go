@@ -193,6 +193,15 @@ func TestSurplusPodsOfTwoQueuesDoNotTakeAHoldFromEachOtherForEver(t *testing.T) 
 	}
 }
 
+func TestAMinimumWithinItsGuaranteeIsNotReclaimedForItsSurplus(t *testing.T) {
+	w := nodesOf(t, 3)
+	w.queue("a", func(q *QueueSpec) { q.Guaranteed = gpus(2) })
+	w.queue("b", func(q *QueueSpec) { q.Guaranteed = gpus(2) })
+	a := w.gang("a", 3, 1, minimum(2), in("a"))
+	w.waits(w.gang("b", 3, 1, minimum(2), in("b")), v1alpha1.WaitingForNodes)
+	w.runs(a, 3)
+}
+
 func TestAMemberOnALostNodeIsOwedTheNextOneDuringItsBind(t *testing.T) {
 	w := nodesOf(t, 1, 1)
 	pair := w.submit(&job{name: "pair", replicas: 2, each: 1, GangSpec: GangSpec{Minimum: 2, Queue: v1alpha1.DefaultQueue}})
