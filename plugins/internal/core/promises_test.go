@@ -68,6 +68,8 @@ func (w *world) checkStart(g *Gang, placed []types.UID) {
 
 // preemption is what the checks need to know of the moment before one.
 type preemption struct {
+	// nodes is where the gang had room kept already. A reservation that counts on that room comes after it.
+	nodes     []*Node
 	gang      *Gang
 	need      int
 	each      int64
@@ -79,6 +81,7 @@ type preemption struct {
 
 func (w *world) beforePreemption(turn *Turn) preemption {
 	before := preemption{gang: turn.gang, evictions: len(w.state.effects.Evictions), live: map[*Gang]int{}, held: sets.New[*Gang](), standing: map[string]int64{}}
+	before.nodes = turn.gang.hold.nodes()
 	if turn.batch != nil {
 		before.need, before.each = turn.batch.need, turn.batch.gauge.Request.Get(gpu)
 	}
@@ -173,7 +176,9 @@ func (w *world) fitsWith(before preemption, spared sets.Set[*Pod]) bool {
 		}
 	}
 	return need <= w.roomFor(w.job(before.gang.key), func(n *Node) int64 {
-		free := n.capacity.Get(gpu) - taken(func(p *Pod) bool { return p.node == n }, func(slot *slot) bool { return slot.node == n })
+		free := n.capacity.Get(gpu) - taken(func(p *Pod) bool { return p.node == n }, func(slot *slot) bool {
+			return slot.node == n && (spared != nil || slot.hold.kind != starving || !slices.Contains(before.nodes, n))
+		})
 		return max(0, free/before.each)
 	})
 }

@@ -106,19 +106,48 @@ func administer(t *rapid.T, w *world) {
 	}
 }
 
-func TestThePromisesHoldWhateverHappens(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t)
-		for range rapid.IntRange(1, 4).Draw(t, "nodes") {
-			drawNode(t, w)
+func anyRun(t *rapid.T) {
+	w := newWorld(t)
+	for range rapid.IntRange(1, 4).Draw(t, "nodes") {
+		drawNode(t, w)
+	}
+	for i := range queueNames {
+		w.setQueue(drawQueue(t, i))
+	}
+	t.Repeat(events(w))
+	w.checkEvictionsStop()
+	w.checkAllThatFitsRuns()
+}
+
+func TestThePromisesHoldWhateverHappens(t *testing.T) { rapid.Check(t, anyRun) }
+
+// Each of these comes up once in thousands of runs. A change to the draws changes what a seed stands for.
+func TestThePromisesHoldInRareRuns(t *testing.T) {
+	for name, seed := range map[string]string{
+		"a reservation overbooks a preemptor's node":       "102774190",
+		"a repair that is reserved over turns to preempt":  "300147153",
+		"a second victim shares a node with the first":     "1366436",
+		"the only member goes during its bind":             "211412253",
+		"the only member goes, and so has its node":        "403404745",
+		"overcommitted guarantees in an estimate's future": "2221445",
+	} {
+		t.Run(name, func(t *testing.T) {
+			setFlag(t, "rapid.seed", seed)
+			setFlag(t, "rapid.checks", "1")
+			rapid.Check(t, anyRun)
+		})
+	}
+}
+
+func setFlag(t *testing.T, name, value string) {
+	set := func(value string) {
+		if err := flag.Set(name, value); err != nil {
+			t.Fatal(err)
 		}
-		for i := range queueNames {
-			w.setQueue(drawQueue(t, i))
-		}
-		t.Repeat(events(w))
-		w.checkEvictionsStop()
-		w.checkAllThatFitsRuns()
-	})
+	}
+	before := flag.Lookup(name).Value.String()
+	t.Cleanup(func() { set(before) })
+	set(value)
 }
 
 // calm lets every victim exit and every back-off pass, and ends nothing else.

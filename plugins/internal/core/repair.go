@@ -55,6 +55,7 @@ func (s *State) lose(p *Pod) {
 		return
 	}
 	g.noteLoss(p.Object.UID)
+	g.started = g.started || p.state == bound || p.state == leaving
 	if !p.Replaced || g.hold != nil && g.hold.kind != repairing {
 		return
 	}
@@ -112,7 +113,8 @@ func (s *State) settleHold(g *Gang, refusal Wait) {
 	if h.kind != repairing && g.need() > 0 {
 		wanted = max(wanted, g.need())
 	}
-	if refusal.Reason != "" {
+	// A gang that lost all its members before one was bound has nothing to repair.
+	if refusal.Reason != "" || h.kind == repairing && !g.started && g.live() == 0 && !g.spec.Ahead {
 		wanted = 0
 	}
 	if excess := len(h.slots) - wanted; excess > 0 {

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"slices"
+
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,8 +59,33 @@ func (s *State) ownScenario(g *Gang, b *batch) *scenario {
 				sc.lifted.add(h, 1)
 			}
 		}
+	} else if g.hold != nil && g.hold.kind != starving {
+		for _, h := range sc.crowding(g.hold) {
+			sc.lifted.add(h, 1)
+		}
 	}
 	return sc
+}
+
+// crowding returns the reservations that would keep a gang from its own hold. One that counts on the room of a repair
+// takes that room a second time, until the repair is over.
+func (sc *scenario) crowding(own *hold) (holds []*hold) {
+	var full *Queue
+	if len(own.awaited) == 0 {
+		full = sc.quotaShortage(own.request).level
+	}
+	overbooked := func(n *Node) bool {
+		return slices.ContainsFunc(n.slots, func(slot *slot) bool { return slot.hold == own }) &&
+			slices.ContainsFunc(sc.taken(n).Plus(own.heldOn(n, nil)), func(a Amount) bool {
+				return sc.onNodes(own.request).Get(a.Name) > 0 && a.Value > n.capacity.Get(a.Name)
+			})
+	}
+	for _, h := range sc.holds {
+		if h.kind == starving && (full != nil && h.gang.queue.under(full) || slices.ContainsFunc(h.nodes(), overbooked)) {
+			holds = append(holds, h)
+		}
+	}
+	return holds
 }
 
 func (sc *scenario) take(u *unit)    { sc.toggle(u, 1) }
