@@ -41,7 +41,7 @@ type attempts struct {
 	// unreservable is the horizon in which no room could be reserved for it.
 	unreservable uint64
 
-	// reclaimed is the era in which another queue last took the gang's room.
+	// reclaimed is the era in which another queue last took the gang's room, or that of a gang that then took this one's.
 	reclaimed uint64
 
 	// setbacks counts the plans that have failed since the last that did not, and notBefore ends the back-off.

@@ -111,7 +111,8 @@ func (s *State) clear(g *Gang, b *batch, c clearing, adding bool) {
 	eviction := Eviction{Preemptor: g.subject()}
 	byGang := map[*Gang]int{}
 	for _, u := range c.units {
-		if u.cause == Reclaim {
+		// What a gang takes by priority after it was reclaimed may be reclaimed from it again.
+		if u.cause == Reclaim || u.cause == Priority && g.attempts.reclaimed == s.era {
 			u.gang.attempts.reclaimed = s.era
 		}
 		if u.hold != nil && u.gang.hold == u.hold {

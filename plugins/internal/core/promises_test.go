@@ -148,7 +148,7 @@ func (w *world) checkVictims(before preemption, victims Victims) {
 	}
 }
 
-// fitsWith reports whether the preemptor fits once the pods that it awaits are gone, all but the spared.
+// fitsWith reports whether the preemptor fits once the pods that it awaits are gone, all but the spared and the stuck.
 func (w *world) fitsWith(before preemption, spared sets.Set[*Pod]) bool {
 	own, need := before.gang.hold, int64(before.need)
 	if before.live[before.gang] >= before.gang.minimum() {
@@ -156,7 +156,7 @@ func (w *world) fitsWith(before preemption, spared sets.Set[*Pod]) bool {
 	}
 	// taken is the pods that stay, and what other gangs' slots need beyond the pods that they await.
 	taken := func(hasPod func(*Pod) bool, hasSlot func(*slot) bool) int64 {
-		sum := sumGPUs(w.state.pods, func(p *Pod) bool { return hasPod(p) && (p.awaitedBy != own || spared.Has(p)) })
+		sum := sumGPUs(w.state.pods, func(p *Pod) bool { return hasPod(p) && (p.awaitedBy != own || spared.Has(p) || w.state.stuck(p)) })
 		for _, h := range w.state.holds {
 			held := -sumGPUs(w.state.pods, func(p *Pod) bool { return hasPod(p) && p.awaitedBy == h })
 			for _, slot := range h.slots {

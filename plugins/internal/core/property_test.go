@@ -126,6 +126,9 @@ func TestThePromisesHoldInRareRuns(t *testing.T) {
 	for name, seed := range map[string]string{
 		"a reservation overbooks a preemptor's node":       "102774190",
 		"a repair that is reserved over turns to preempt":  "300147153",
+		"a reservation overbooks a preemptor's quota":      "419603191",
+		"a hold goes round two queues by priority":         "128008870",
+		"a pod that is awaited gets stuck":                 "219136391",
 		"a second victim shares a node with the first":     "1366436",
 		"the only member goes during its bind":             "211412253",
 		"the only member goes, and so has its node":        "403404745",

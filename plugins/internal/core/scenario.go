@@ -70,10 +70,13 @@ func (s *State) ownScenario(g *Gang, b *batch) *scenario {
 // crowding returns the reservations that would keep a gang from its own hold. One that counts on the room of a repair
 // takes that room a second time, until the repair is over.
 func (sc *scenario) crowding(own *hold) (holds []*hold) {
-	var full *Queue
-	if len(own.awaited) == 0 {
-		full = sc.quotaShortage(own.request).level
+	if !slices.ContainsFunc(sc.holds, func(h *hold) bool { return h.kind == starving }) {
+		return nil
 	}
+	exits := sc.exits(own)
+	sc.take(exits)
+	full := sc.quotaShortage(own.request).level
+	sc.restore(exits)
 	overbooked := func(n *Node) bool {
 		return slices.ContainsFunc(n.slots, func(slot *slot) bool { return slot.hold == own }) &&
 			slices.ContainsFunc(sc.taken(n).Plus(own.heldOn(n, nil)), func(a Amount) bool {
