@@ -357,8 +357,10 @@ kind: ValidatingAdmissionPolicy
 metadata: {name: no-deletions}
 spec:
   matchConstraints:
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]
-  validations: [{expression: "false", message: not today}]
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE, UPDATE], resources: [pods, pods/status]}]
+  validations:
+    - {expression: "request.operation != 'DELETE'", message: not today}
+    - {expression: "request.operation != 'UPDATE' || !object.status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget')"}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -378,7 +380,9 @@ func TestPreemptionGoesOnOnceAPolicyStopsRefusingIt(t *testing.T) {
 
 	urgent := c.Deploy("urgent", gpus(8), priority(100))
 	c.Waits(urgent, WaitingForVictims)
-	c.Eventually(func() error { return mentions(c.Scheduler.Log(), "Cannot delete a victim", "not today") })
+	c.Eventually(func() error {
+		return mentions(c.Scheduler.Log(), "Cannot mark a victim", "Cannot delete a victim", "not today")
+	})
 
 	c.Must(c.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(c.ctx, "no-deletions", metav1.DeleteOptions{}))
 	c.Runs(urgent, 1)

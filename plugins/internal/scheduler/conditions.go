@@ -112,7 +112,7 @@ func (w *conditionWriter) sync(ctx context.Context, key core.GangKey) bool {
 		gang.announced = wait
 		w.driver.announce(subject, corev1.EventTypeWarning, string(wait.Reason), wait.Message)
 	}
-	return w.write(ctx, notices)
+	return w.write(ctx, key, notices)
 }
 
 func (w *conditionWriter) forgetIfIdle(key core.GangKey) {
@@ -136,7 +136,7 @@ func (gang *explained) settled(wait core.Wait) bool {
 }
 
 // write leaves alone a pod that has changed meanwhile, since it may be bound. Its update brings the gang back.
-func (w *conditionWriter) write(ctx context.Context, notices []core.Notice) (done bool) {
+func (w *conditionWriter) write(ctx context.Context, key core.GangKey, notices []core.Notice) (done bool) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	start := time.Now()
@@ -147,7 +147,11 @@ func (w *conditionWriter) write(ctx context.Context, notices []core.Notice) (don
 		patch := podPatch{Metadata: patchMetadata{ResourceVersion: notice.Pod.ResourceVersion}, Status: noticePatch(notice)}
 		if err := w.driver.patch(ctx, notice.Pod, patch); err != nil && !moot(err) {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot write why a pod waits", "pod", klog.KObj(notice.Pod))
-			return false
+			if transient(err) {
+				return false
+			}
+			// A refusal lasts until somebody repairs a policy, and may spare the other members.
+			w.work.AddAfter(key, requestTimeout)
 		}
 	}
 	return true

@@ -67,6 +67,13 @@ func moot(err error) bool {
 	return apierrors.IsNotFound(err) || apierrors.IsConflict(err)
 }
 
+// attempt makes a write that only helps the next leader. A policy that refuses it does not stop the eviction.
+func attempt(ctx context.Context, what string, pod *corev1.Pod, write func(context.Context) error) {
+	if err := insist(ctx, write); err != nil && !moot(err) && ctx.Err() == nil {
+		utilruntime.HandleErrorWithContext(ctx, err, "Cannot "+what, "pod", klog.KObj(pod))
+	}
+}
+
 // persist repeats a write until it is done or moot. Even a refusal may end, when somebody repairs a policy.
 func persist(ctx context.Context, what string, pod *corev1.Pod, write func(context.Context) error) {
 	for pause := time.Second; ; pause = min(2*pause, requestTimeout) {
@@ -83,26 +90,28 @@ func persist(ctx context.Context, what string, pod *corev1.Pod, write func(conte
 // which pods go, and only then the deletions.
 func (d *Driver) evict(ctx context.Context, eviction core.Eviction) {
 	if nominee := eviction.Nominee; nominee.Pod != nil {
-		persist(ctx, "nominate a preemptor", nominee.Pod, func(ctx context.Context) error {
+		attempt(ctx, "nominate a preemptor", nominee.Pod, func(ctx context.Context) error {
 			return d.patch(ctx, nominee.Pod, podPatch{Status: &statusPatch{NominatedNodeName: &nominee.Nominated}})
 		})
 	}
 	workqueue.ParallelizeUntil(ctx, parallelEvictions, len(eviction.Victims), func(i int) {
 		victims := eviction.Victims[i]
-		each := func(what string, write func(context.Context, *corev1.Pod) error) {
-			workqueue.ParallelizeUntil(ctx, parallelEvictions, len(victims.Pods), func(i int) {
-				persist(ctx, what, victims.Pods[i], func(ctx context.Context) error { return write(ctx, victims.Pods[i]) })
-			})
+		each := func(write func(*corev1.Pod)) {
+			workqueue.ParallelizeUntil(ctx, parallelEvictions, len(victims.Pods), func(i int) { write(victims.Pods[i]) })
 		}
 		why := evictionMessage(eviction.Preemptor, victims)
-		each("mark a victim", func(ctx context.Context, pod *corev1.Pod) error {
-			return d.patch(ctx, pod, podPatch{Status: &statusPatch{Conditions: []corev1.PodCondition{{
-				Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
-				Message: workload.EvictionPrefix + why, LastTransitionTime: metav1.Now(), ObservedGeneration: pod.Generation,
-			}}}})
+		each(func(pod *corev1.Pod) {
+			attempt(ctx, "mark a victim", pod, func(ctx context.Context) error {
+				return d.patch(ctx, pod, podPatch{Status: &statusPatch{Conditions: []corev1.PodCondition{{
+					Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
+					Message: workload.EvictionPrefix + why, LastTransitionTime: metav1.Now(), ObservedGeneration: pod.Generation,
+				}}}})
+			})
 		})
-		each("delete a victim", func(ctx context.Context, pod *corev1.Pod) error {
-			return d.writer.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+		each(func(pod *corev1.Pod) {
+			persist(ctx, "delete a victim", pod, func(ctx context.Context) error {
+				return d.writer.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+			})
 		})
 		metrics.CountEvictions(victims.Queue, string(victims.Cause), len(victims.Pods))
 		for _, pod := range victims.Pods {
