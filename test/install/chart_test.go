@@ -95,13 +95,22 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"image.digest=latest":                               "image/digest",
 		"scheduler.profile.plugin.a=b":                      "'plugin'",
 		"scheduler.config.leaderElection.leaderElect=false": "must stay true",
-		"scheduler.extraFlags={--leader-elect=False}":       "must stay on",
-		"scheduler.config.delayCacheUntilActive=true":       "must stay false",
 	} {
 		_, err := output(helmCommand(t, kubeconfig, "template", "muster", chart, "--set", value))
 		if err := refused(err, phrase); err != nil {
 			t.Errorf("--set %s: %v", value, err)
 		}
+	}
+}
+
+func TestChartWarnsOfValuesThatWouldBreakARollout(t *testing.T) {
+	install := helmCommand(t, filepath.Join(t.TempDir(), "none"), "install", "muster", chart, "--dry-run=client",
+		"--set", "scheduler.extraFlags={--leader-elect=False,--v=3}", "--set", "scheduler.config.delayCacheUntilActive=true")
+	objects, notes, _ := strings.Cut(run(t, install), "NOTES:")
+	check(t, says(notes, "--leader-elect=False in scheduler.extraFlags is ignored", "delayCacheUntilActive is ignored"))
+	check(t, says(objects, "--v=3"))
+	if strings.Contains(objects, "--leader-elect") || strings.Contains(objects, "delayCacheUntilActive") {
+		t.Errorf("one of the values took effect:\n%s", objects)
 	}
 }
 

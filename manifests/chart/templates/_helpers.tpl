@@ -41,18 +41,10 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
   "leaderElection" (dict "leaderElect" true "resourceNamespace" .Release.Namespace "resourceName" "muster")
   "profiles" $profiles -}}
 {{- $config = mergeOverwrite $config (deepCopy ($scheduler.config | default dict)) -}}
-{{- $overlap := "replicas overlap in every upgrade, and two that lead would each spend the same quota" -}}
 {{- if not $config.leaderElection.leaderElect -}}
-  {{- fail (print "scheduler.config.leaderElection.leaderElect must stay true: " $overlap) -}}
+  {{- fail "scheduler.config.leaderElection.leaderElect must stay true: replicas overlap in every upgrade, and two that lead would each spend the same quota" -}}
 {{- end -}}
-{{- range $scheduler.extraFlags -}}
-  {{- if regexMatch "^--leader[-_]elect=(?i:0|f|false)$" . -}}
-    {{- fail (printf "scheduler.extraFlags has %s, but leader election must stay on: %s" . $overlap) -}}
-  {{- end -}}
-{{- end -}}
-{{- if $config.delayCacheUntilActive -}}
-  {{- fail "scheduler.config.delayCacheUntilActive must stay false: a replica that does not lead would never be ready, so no rollout would end" -}}
-{{- end -}}
+{{- $_ := unset $config "delayCacheUntilActive" -}}
 {{- toYaml $config -}}
 {{- end }}
 
@@ -67,4 +59,9 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
   {{- end -}}
 {{- end -}}
 {{- toJson (uniq $names) -}}
+{{- end }}
+
+{{/* Not empty for a flag that turns leader election off. */}}
+{{- define "muster.stopsElection" -}}
+{{- regexFind "^--leader[-_]elect=(?i:0|f|false)$" . -}}
 {{- end }}

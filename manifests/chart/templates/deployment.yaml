@@ -43,7 +43,9 @@ spec:
             # Otherwise a replica that cannot learn who signs the API server's requests starts, and refuses them all.
             - --authentication-tolerate-lookup-failure=false
             {{- range .Values.scheduler.extraFlags }}
+            {{- if not (include "muster.stopsElection" .) }}
             - {{ quote . }}
+            {{- end }}
             {{- end }}
           env:
             # Where the other replicas reach this one's visibility API while it leads.
