@@ -85,7 +85,7 @@ func (p plan) defaultSpeed() float64 {
 }
 
 // stagger is the wall time between the starts of two runs, so that a burst of jobs does not reach all at once.
-func (p plan) stagger() time.Duration { return min(5*time.Second, p.Wall(p.Trace.Span())/20) }
+func (p plan) stagger() time.Duration { return min(20*time.Second, p.Wall(p.Trace.Span())/20) }
 
 func (p plan) pods() (n int) {
 	for _, job := range p.Trace.Jobs {

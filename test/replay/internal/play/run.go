@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sort"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -16,6 +18,10 @@ import (
 	"muster.dev/muster/test/harness"
 	"muster.dev/muster/test/internal/promises"
 )
+
+// parallelSubmissions keeps up with a burst. A job may overtake another on its way to the API server, but not in line:
+// within one second, names decide.
+const parallelSubmissions = 16
 
 // These are in wall time.
 const (
@@ -151,7 +157,7 @@ func (r *Run) podInformer(evicted chan<- int) cache.Controller {
 	return informer
 }
 
-// submitAll submits one job at a time, so that none overtakes another on the way to the API server.
+// submitAll submits each job when it is due, and an evicted one again.
 func (r *Run) submitAll(ctx context.Context, evicted <-chan int) (delays []time.Duration, err error) {
 	jobs := r.objects.Trace.Jobs
 	for err == nil && r.Progress().Started < len(jobs) {
@@ -160,8 +166,9 @@ func (r *Run) submitAll(ctx context.Context, evicted <-chan int) (delays []time.
 			pause = min(pause, r.objects.Wall(jobs[next].Submitted-r.now()))
 		}
 		if pause <= 0 {
-			err = r.submit(ctx, next)
-			delays = append(delays, r.now()-jobs[next].Submitted)
+			var late []time.Duration
+			late, err = r.submitDue(ctx, next)
+			delays = append(delays, late...)
 			continue
 		}
 		select {
@@ -174,6 +181,22 @@ func (r *Run) submitAll(ctx context.Context, evicted <-chan int) (delays []time.
 		}
 	}
 	return delays, err
+}
+
+// submitDue submits the jobs from the first on that are due, and returns how late each was.
+func (r *Run) submitDue(ctx context.Context, first int) ([]time.Duration, error) {
+	jobs, now := r.objects.Trace.Jobs[first:], r.now()
+	delays := make([]time.Duration, max(1, sort.Search(len(jobs), func(i int) bool { return jobs[i].Submitted > now })))
+	var submitting errgroup.Group
+	submitting.SetLimit(parallelSubmissions)
+	for i := range delays {
+		submitting.Go(func() error {
+			err := r.submit(ctx, first+i)
+			delays[i] = max(0, r.now()-jobs[i].Submitted)
+			return err
+		})
+	}
+	return delays, submitting.Wait()
 }
 
 func (r *Run) submit(ctx context.Context, index int) error {
