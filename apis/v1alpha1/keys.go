@@ -4,8 +4,17 @@ package v1alpha1
 const (
 	// GangLabel puts pods into the gang of that name, whoever owns them.
 	GangLabel = "muster.dev/gang"
-	// MinMemberAnnotation is a positive integer, a percentage of the desired pods, or "all".
+	// MinMemberAnnotation is a positive integer, a percentage of the desired pods, or "all". It may also have one of
+	// those for each role: "prefill=2,decode=all".
 	MinMemberAnnotation = "muster.dev/min-member"
+	// RoleKey is a label or an annotation that names a pod's role in its gang.
+	RoleKey = "muster.dev/role"
+	// GroupSizeAnnotation is how many pods start, are repaired and are evicted together: "4", or for some roles "decode=4".
+	GroupSizeAnnotation = "muster.dev/group-size"
+	// GroupTopologyAnnotation is a node label key of which each group shares one value.
+	GroupTopologyAnnotation = "muster.dev/group-topology"
+	// TopologyRolesAnnotation has the roles that topology applies to, with commas. Without it, that is all.
+	TopologyRolesAnnotation = "muster.dev/topology-roles"
 	// QueueAnnotation names a Queue. On a Namespace it names the default for its workloads.
 	QueueAnnotation = "muster.dev/queue"
 	// ExpectedRuntimeAnnotation is a duration such as "90m".
@@ -13,6 +22,7 @@ const (
 	// TopologyRequiredAnnotation is a node label key whose value all members must share.
 	TopologyRequiredAnnotation = "muster.dev/topology-required"
 	// TopologyPreferredAnnotation is a node label key of which members use as few values as possible.
+	// It may have several with commas, the widest first.
 	TopologyPreferredAnnotation = "muster.dev/topology-preferred"
 	// PreemptibleAnnotation is "false" for a gang that starts only within its queue's guarantee, and is then no victim.
 	PreemptibleAnnotation = "muster.dev/preemptible"

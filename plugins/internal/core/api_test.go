@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -117,7 +118,7 @@ func gangSpec(j *job) cluster.GangSpec {
 	spec := cluster.GangSpec{
 		Created: j.created, Queue: j.queue, Minimum: j.needed(), Succeeded: j.succeeded > 0, Desired: j.wanted(), Keep: j.wanted(),
 		Successors: j.successors, CreatesPodsGradually: j.gradual, Revision: revisionOf(j.revision), MinResources: toCore(j.minResources),
-		Runtime: j.runtime, Deadline: j.deadline, RequiredTopology: j.requiredTopology, PreferredTopology: j.preferredTopology,
+		Runtime: j.runtime, Deadline: j.deadline, RequiredTopology: j.requiredTopology, PreferredTopology: strings.Fields(j.preferredTopology),
 		NotPreemptible: j.notPreemptible,
 	}
 	if j.grouped {

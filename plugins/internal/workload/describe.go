@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -155,7 +156,7 @@ func (d *description) owned() {
 func (d *description) applySettings() {
 	spec := &d.spec
 	spec.RequiredTopology = cmp.Or(spec.RequiredTopology, d.required.value)
-	spec.PreferredTopology = d.preferred.value
+	spec.PreferredTopology = strings.Fields(d.preferred.value)
 	spec.NotPreemptible = d.preemptible.set() && !d.preemptible.value
 	spec.Runtime = cmp.Or(d.runtime.value, spec.Runtime, d.podDeadline())
 	if spec.Minimum > cluster.MaxMinimum {

@@ -51,8 +51,10 @@ type GangSpec struct {
 	NamespaceQueue  string
 	NamespaceLabels labels.Set
 
-	// Minimum is less the successes that count towards it.
+	// Minimum is less the successes that count towards it. It is at least the sum of the roles' minimums.
 	Minimum int
+	// Roles has each name once. A pod whose role it leaves out counts only towards Minimum.
+	Roles []Role
 	// Succeeded means that some member has.
 	Succeeded bool
 	// Desired is how many pods the owner wants at once. It is negative when that is not known.
@@ -64,6 +66,7 @@ type GangSpec struct {
 	// Unattended means that nothing tells whether an owner will replace the gang, once all its pods are gone.
 	Unattended bool
 	// CreatesPodsGradually means that the owner creates the rest of the minimum only after some pods have started.
+	// Where there are Roles, it is set if any of them comes Later.
 	CreatesPodsGradually bool
 	// Indivisible means that not even surplus pods are evicted alone.
 	Indivisible bool
@@ -77,8 +80,9 @@ type GangSpec struct {
 	// Runtime is zero when unknown. Deadline, if set, ends all members.
 	Runtime  time.Duration
 	Deadline time.Time
-	// RequiredTopology and PreferredTopology are node label keys.
-	RequiredTopology, PreferredTopology string
+	// RequiredTopology is a node label key. PreferredTopology has such keys, the widest first.
+	RequiredTopology  string
+	PreferredTopology []string
 
 	// MembersNote is added to the message when members are short, and RoomNote when quota or nodes are.
 	MembersNote, RoomNote string

@@ -25,6 +25,13 @@ type PodSpec struct {
 	// Revision tells the pods of one template from those of another, in a gang that rolls out.
 	Revision string
 	Priority int32
+	// Role is empty for a pod that has none.
+	Role string
+	// Index counts from zero within the role, if Indexed. It decides the pod's group.
+	Index   int
+	Indexed bool
+	// Leads means that the others are of no use without it, as with a Ray head. It starts first and goes last.
+	Leads bool
 	// NodeName is where the pod is bound, and Admitted and AdmittedPool are the queue and the pool on its record.
 	NodeName, Admitted, AdmittedPool string
 	Nominated                        string

@@ -80,7 +80,7 @@ func (f *fitter) within(b *Batch, d cluster.Domain) bool {
 
 // preferably places the batch in the room that is kept for it, or close together if the gang prefers that.
 func (f *fitter) preferably(b *Batch, d cluster.Domain) bool {
-	if b.Gang.Spec().PreferredTopology == "" {
+	if len(b.Gang.Spec().PreferredTopology) == 0 {
 		return f.inOwnSlots(b, d)
 	}
 	// Nobody was evicted for a reservation or for minResources, so those do not keep a gang from a closer placement.

@@ -148,7 +148,7 @@ func (f *fitter) inDomain(b *Batch) bool {
 // gather uses as few domains as it can: those that the gang is in, then the roomiest until the tightest takes the rest.
 func (f *fitter) gather(b *Batch, outer cluster.Domain) bool {
 	start, rest := len(f.spots), b.Members
-	prospects := slices.DeleteFunc(f.prospects(b, outer, f.Batch.Gang.Spec().PreferredTopology), func(p prospect) bool { return p.room == 0 })
+	prospects := slices.DeleteFunc(f.prospects(b, outer, f.Batch.Gang.Spec().PreferredTopology[0]), func(p prospect) bool { return p.room == 0 })
 	for len(prospects) > 0 && prospects[0].home {
 		rest, prospects = rest[f.inOrder(rest, prospects[0].Domain, nil):], prospects[1:]
 	}
