@@ -149,7 +149,7 @@ func (d *Driver) setPod(pod *corev1.Pod) {
 	}
 	key := d.owners.Identify(pod, was)
 	for _, owner := range d.owners.Dependencies(pod) {
-		d.dependents.add(owner, key)
+		d.dependents.Add(owner, key)
 	}
 	spec := workload.Pod(pod, key)
 	spec.Critical = workload.Critical(pod, d.args[pod.Spec.SchedulerName].SystemNamespaces)
@@ -158,10 +158,10 @@ func (d *Driver) setPod(pod *corev1.Pod) {
 	if d.state.SetPod(spec); !counted {
 		d.demand.Note(d.state.Pod(pod.UID))
 	}
-	d.podGroups.touch(key)
+	d.writes.GangChanged(key)
 	if known != nil && pod.Spec.NodeName == "" {
 		// Somebody may have changed its condition.
-		d.conditions.enqueue(key)
+		d.writes.Explain(key)
 	}
 }
 
@@ -182,7 +182,7 @@ func (d *Driver) checkCheckpoint(known *cluster.Pod, pod *corev1.Pod) {
 
 func (d *Driver) removePod(pod *corev1.Pod) {
 	if known := d.state.Pod(pod.UID); known != nil {
-		if d.podGroups.touch(known.GangKey); !d.devices.lingers(known) {
+		if d.writes.GangChanged(known.GangKey); !d.devices.lingers(known) {
 			d.state.RemovePod(pod.UID)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/moment"
 	"muster.dev/muster/plugins/internal/devices"
+	"muster.dev/muster/plugins/internal/links"
 )
 
 // deviceWatch keeps the core's pods and nodes in step with DRA. But for the work queues and the writer, the Driver's lock guards it.
@@ -28,12 +29,12 @@ type deviceWatch struct {
 	*Driver
 	catalog *devices.Catalog
 	cycle   *devices.Cycle
-	writes  devices.Writer
+	claims  devices.Writer
 
 	// changed has the claims of which kube-scheduler's cache has heard something, and unused those that may have no use.
 	changed workqueue.TypedInterface[types.NamespacedName]
 	unused  workqueue.TypedRateLimitingInterface[types.NamespacedName]
-	users   links[types.NamespacedName, types.UID]
+	users   links.Pairs[types.NamespacedName, types.UID]
 	// ended has the pods that the core keeps only until their devices are free.
 	ended sets.Set[types.UID]
 	// freeing has the claims that are being deallocated.
@@ -59,10 +60,10 @@ func (d *Driver) watchDevices() error {
 	manager := handle.SharedDRAManager()
 	w := &deviceWatch{
 		Driver: d, catalog: devices.NewCatalog(manager, features), cycle: cycle,
-		writes:  devices.Writer{Client: handle.ClientSet(), Claims: manager.ResourceClaims()},
+		claims:  devices.Writer{Client: handle.ClientSet(), Claims: manager.ResourceClaims()},
 		changed: workqueue.NewTyped[types.NamespacedName](),
 		unused:  workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[types.NamespacedName]()),
-		users:   newLinks[types.NamespacedName, types.UID](), ended: sets.New[types.UID](), freeing: sets.New[types.UID](),
+		users:   links.New[types.NamespacedName, types.UID](), ended: sets.New[types.UID](), freeing: sets.New[types.UID](),
 	}
 	d.devices = w
 	go w.followClaims(d.ctx)
@@ -108,7 +109,7 @@ func (w *deviceWatch) read(spec *cluster.PodSpec, known *cluster.Pod) {
 	}
 	w.catalog.Read(spec, known)
 	for _, claim := range devices.ClaimsOf(spec.Object) {
-		w.users.add(claim, spec.Object.UID)
+		w.users.Add(claim, spec.Object.UID)
 	}
 }
 
@@ -148,7 +149,7 @@ func (w *deviceWatch) lingers(p *cluster.Pod) bool {
 
 func (w *deviceWatch) forget(uid types.UID) {
 	w.ended.Delete(uid)
-	w.users.dropRight(uid)
+	w.users.DropRight(uid)
 }
 
 // followClaims hears of claims through kube-scheduler's cache, so that the core is never ahead of what a trial sees.
@@ -161,7 +162,7 @@ func (w *deviceWatch) followClaims(ctx context.Context) {
 }
 
 func (w *deviceWatch) claimChanged(name types.NamespacedName) {
-	for _, uid := range sets.List(w.users.right[name]) {
+	for _, uid := range sets.List(w.users.RightOf(name)) {
 		if p := w.state.Pod(uid); p != nil {
 			w.readAgain(p)
 		} else {

@@ -14,19 +14,20 @@ import (
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/devices"
 )
 
 // leave frees what a member's cycle has allocated before its plan failed. The member stays charged until then.
 // If that fails, freeAbandoned finds the claim.
 func (w *deviceWatch) leave(ctx context.Context, pod *corev1.Pod) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
 	if mayRun, _ := w.mayRun(ctx, pod); mayRun {
 		return
 	}
 	for _, name := range devices.ClaimsOf(pod) {
-		if err := w.writes.Leave(ctx, name, pod); err != nil && !moot(err) && ctx.Err() == nil {
+		if err := w.claims.Leave(ctx, name, pod); err != nil && !apiclient.Moot(err) && ctx.Err() == nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot free the devices of a start that failed", "claim", name)
 		}
 	}
@@ -49,7 +50,7 @@ func (w *deviceWatch) abandoned(name types.NamespacedName) *abandonedClaim {
 		return nil
 	}
 	found := &abandonedClaim{ResourceClaim: claim}
-	for uid := range w.users.right[name].Union(sets.New(users...)) {
+	for uid := range w.users.RightOf(name).Union(sets.New(users...)) {
 		p := w.state.Pod(uid)
 		if p == nil || !w.schedules(p.Object) || !p.Waiting() {
 			return nil
@@ -65,12 +66,12 @@ func (w *deviceWatch) abandoned(name types.NamespacedName) *abandonedClaim {
 // freeAbandoned is for the leader. It frees what an earlier one had allocated for a plan that it never finished.
 func (w *deviceWatch) freeAbandoned(ctx context.Context) {
 	context.AfterFunc(ctx, w.unused.ShutDown)
-	claims, _ := w.writes.Claims.List() // A cache never fails.
+	claims, _ := w.claims.Claims.List() // A cache never fails.
 	for _, claim := range claims {
 		w.unused.Add(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name})
 	}
 	for name, done := w.unused.Get(); !done; name, done = w.unused.Get() {
-		if err := w.freeIfAbandoned(ctx, name); err != nil && !moot(err) {
+		if err := w.freeIfAbandoned(ctx, name); err != nil && !apiclient.Moot(err) {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot free the devices of a start that failed", "claim", name)
 			w.unused.AddRateLimited(name)
 		} else {
@@ -94,14 +95,14 @@ func (w *deviceWatch) freeIfAbandoned(ctx context.Context, name types.Namespaced
 		w.freeing.Delete(claim.UID)
 		w.state.Reconsider()
 	})
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
 	for _, pod := range claim.pods {
 		if mayRun, err := w.mayRun(ctx, pod); mayRun {
 			return err
 		}
 	}
-	return w.writes.Free(ctx, claim.ResourceClaim)
+	return w.claims.Free(ctx, claim.ResourceClaim)
 }
 
 // mayRun asks the API server. The watch may be behind, and to take a running pod's devices would be far worse than to wait.
@@ -116,11 +117,11 @@ func (w *deviceWatch) mayRun(ctx context.Context, pod *corev1.Pod) (bool, error)
 // freeOrphans is for a new leader, which knows nothing of the victims that have gone and still have their devices. It
 // would evict others for the same preemptor. The claim controller does the same, but may be changing its leader too.
 func (w *deviceWatch) freeOrphans(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
 	var orphans []*resourcev1.ResourceClaim
 	w.update(func() {
-		claims, _ := w.writes.Claims.List() // A cache never fails.
+		claims, _ := w.claims.Claims.List() // A cache never fails.
 		orphans = slices.DeleteFunc(claims, func(claim *resourcev1.ResourceClaim) bool {
 			_, freeable := devices.Users(claim)
 			return !freeable || len(claim.Status.ReservedFor) == 0 || slices.ContainsFunc(claim.Status.ReservedFor, w.inUseBy)
@@ -134,7 +135,7 @@ func (w *deviceWatch) freeOrphans(ctx context.Context) {
 		if slices.ContainsFunc(claim.Status.ReservedFor, stays) {
 			continue
 		}
-		if err := w.writes.Free(ctx, claim); err != nil && !moot(err) && !apierrors.IsConflict(err) {
+		if err := w.claims.Free(ctx, claim); err != nil && !apiclient.Moot(err) && !apierrors.IsConflict(err) {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot free the devices of pods that are gone", "claim", klog.KObj(claim))
 		}
 	}

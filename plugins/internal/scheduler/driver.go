@@ -1,5 +1,5 @@
 // Package scheduler joins the core to kube-scheduler: it feeds it events, gives it turns in the scheduling cycle,
-// and carries out what it decides.
+// and hands what it decides to the writer.
 package scheduler
 
 import (
@@ -20,20 +20,20 @@ import (
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/workqueue"
-	"k8s.io/klog/v2"
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/board"
 	"muster.dev/muster/plugins/internal/core/cluster"
-	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/engine"
+	"muster.dev/muster/plugins/internal/links"
 	"muster.dev/muster/plugins/internal/metrics"
 	"muster.dev/muster/plugins/internal/packing"
 	"muster.dev/muster/plugins/internal/placement"
 	"muster.dev/muster/plugins/internal/workload"
+	"muster.dev/muster/plugins/internal/writeback"
 )
 
 // Config is what the Driver takes from kube-scheduler's configuration.
@@ -55,7 +55,7 @@ type Driver struct {
 	ctx context.Context
 	// writer has a rate limit of its own, so that explanations never hold up binds.
 	writer  kubernetes.Interface
-	queues  *queueClient
+	queues  *apiclient.Queues
 	pods    corelisters.PodLister
 	budgets policylisters.PodDisruptionBudgetLister
 	// args and frameworks have Muster's profiles.
@@ -65,12 +65,9 @@ type Driver struct {
 	snapshot   *cache.Snapshot
 	synced     []toolscache.InformerSynced
 
-	conditions *conditionWriter
-	statuses   *queueWriter
+	writes     *writeback.Writer
 	podGroups  *podGroups
-	binds      *bindLimiter
-	starts     workqueue.TypedInterface[effect.Start]
-	records    workqueue.TypedRateLimitingInterface[effect.Charge]
+	queueStore toolscache.Store
 	// poke tells the scheduling goroutine that there may be work.
 	poke chan struct{}
 	// othersChanged tells it of changes to what only the plugins read.
@@ -85,7 +82,7 @@ type Driver struct {
 	owners workload.Owners
 	demand *packing.Demand
 	// dependents has the gangs that each owner's changes concern.
-	dependents links[types.UID, cluster.GangKey]
+	dependents links.Pairs[types.UID, cluster.GangKey]
 	rivals     map[types.UID]rivalRoom
 	// turn is the one that the scheduling cycle carries.
 	turn *turn
@@ -98,8 +95,7 @@ type Driver struct {
 func New(ctx context.Context, config Config) (*Driver, error) {
 	d := &Driver{
 		Config: config, ctx: ctx, args: map[string]args{}, frameworks: map[string]framework.Framework{},
-		poke: make(chan struct{}, 1), underway: sets.New[types.UID](), dependents: newLinks[types.UID, cluster.GangKey](),
-		starts: workqueue.NewTyped[effect.Start](), records: newRecords(),
+		poke: make(chan struct{}, 1), underway: sets.New[types.UID](), dependents: links.New[types.UID, cluster.GangKey](),
 	}
 	d.state = engine.New(func(key cluster.GangKey, pods iter.Seq[*cluster.Pod]) cluster.GangSpec {
 		return d.owners.Describe(key, pods, time.Now())
@@ -109,13 +105,17 @@ func New(ctx context.Context, config Config) (*Driver, error) {
 	if d.writer, err = kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(config.Client), "muster")); err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
-	if d.queues, err = newQueueClient(config.Client); err != nil {
+	if d.queues, err = apiclient.NewQueues(config.Client); err != nil {
 		return nil, fmt.Errorf("making a client for Queues: %w", err)
 	}
-	if d.podGroups, err = newPodGroups(d); err != nil {
+	d.podGroups = &podGroups{driver: d, discovered: make(chan struct{})}
+	if d.podGroups.client, err = apiclient.NewPodGroups(config.Client); err != nil {
 		return nil, fmt.Errorf("making a client for PodGroups: %w", err)
 	}
-	d.conditions, d.statuses, d.binds = newConditionWriter(d), &queueWriter{Driver: d}, newBindLimiter(d.signal)
+	d.writes = writeback.New(writeback.Config{
+		Source: source{d}, Board: config.Board, Recorder: config.Recorder, Relieved: d.signal,
+		Client: d.writer, Queues: d.queues, PodGroups: d.podGroups.client,
+	})
 	metrics.Register(config.Board)
 	return d, nil
 }
@@ -148,14 +148,14 @@ func (d *Driver) lock() {
 	d.state.Advance(time.Now())
 }
 
-// unlock hands the core's effects to those who carry them out. None of them blocks.
+// unlock hands the core's effects to the writer, which does not block.
 func (d *Driver) unlock() {
 	effects := d.state.TakeEffects()
 	for _, key := range effects.Dropped {
-		d.dependents.dropRight(key)
+		d.dependents.DropRight(key)
 	}
 	d.mu.Unlock()
-	d.apply(&effects)
+	d.writes.Apply(d.ctx, &effects)
 }
 
 // update is for an event.
@@ -178,31 +178,5 @@ func (d *Driver) signal() {
 	select {
 	case d.poke <- struct{}{}:
 	default:
-	}
-}
-
-func (d *Driver) apply(effects *effect.Set) {
-	logEffects(klog.FromContext(d.ctx), effects)
-	for _, key := range effects.Explain {
-		d.conditions.enqueue(key)
-	}
-	for _, key := range effects.Dropped {
-		d.conditions.forget(key)
-	}
-	for _, start := range effects.Started {
-		metrics.ObserveWait(start.Queue, start.Waited)
-		d.starts.Add(start)
-	}
-	for _, expiry := range effects.Expired {
-		d.announceExpiry(expiry)
-	}
-	for _, eviction := range effects.Evictions {
-		go d.evict(d.ctx, eviction)
-	}
-	for _, charge := range effects.Unrecorded {
-		d.records.Add(charge)
-	}
-	for _, queue := range effects.DroppedQueues {
-		metrics.ForgetQueue(queue)
 	}
 }

@@ -1,15 +1,10 @@
 package scheduler
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"iter"
 	"net/http"
 	"net/http/httptest"
-	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -30,29 +25,29 @@ import (
 	"muster.dev/muster/plugins/internal/workload"
 )
 
-type request struct{ method, path, body string }
-
-// fixture is a leading Driver with one node of 8 CPUs. Its API server keeps the requests, and answers each with the
-// pod that it names.
+// fixture is a leading Driver with one node of 8 CPUs. It fails the test if anything reaches the API server.
 type fixture struct {
 	*Driver
 	t        *testing.T
 	hooks    plugin
-	recorder *events.FakeRecorder
 	minimums map[string]int
-
-	requestsMu sync.Mutex
-	requests   []request
 }
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	f := &fixture{t: t, recorder: events.NewFakeRecorder(100), minimums: map[string]int{}}
-	server := httptest.NewServer(f)
-	t.Cleanup(server.Close)
+	f := &fixture{t: t, minimums: map[string]int{}}
+	recorder := events.NewFakeRecorder(100)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("the hooks made the request %s %s", r.Method, r.URL.Path)
+	}))
+	t.Cleanup(func() {
+		if server.Close(); len(recorder.Events) > 0 {
+			t.Errorf("the hooks made %d events", len(recorder.Events))
+		}
+	})
 	client := &rest.Config{Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
 	var err error
-	if f.Driver, err = New(t.Context(), Config{Client: client, Recorder: f.recorder, Board: &board.Board{}}); err != nil {
+	if f.Driver, err = New(t.Context(), Config{Client: client, Recorder: recorder, Board: &board.Board{}}); err != nil {
 		t.Fatal(err)
 	}
 	f.hooks = plugin{f.Driver}
@@ -66,22 +61,6 @@ func newFixture(t *testing.T) *fixture {
 		f.state.Lead()
 	})
 	return f
-}
-
-func (f *fixture) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // The test that reads it fails.
-	f.requestsMu.Lock()
-	defer f.requestsMu.Unlock()
-	f.requests = append(f.requests, request{r.Method, r.URL.Path, string(body)})
-	w.Header().Set("Content-Type", "application/json")
-	name, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/api/v1/namespaces/ns/pods/"), "/")
-	_ = json.NewEncoder(w).Encode(podOfOneCPU(name))
-}
-
-func (f *fixture) received() []request {
-	f.requestsMu.Lock()
-	defer f.requestsMu.Unlock()
-	return slices.Clone(f.requests)
 }
 
 func cpus(n int64) corev1.ResourceList {

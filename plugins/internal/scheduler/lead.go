@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/klog/v2"
 
+	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/board"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/forecast"
@@ -35,7 +36,7 @@ const (
 
 // follow lets a replica that does not lead forget the gangs that are gone.
 func (d *Driver) follow(ctx context.Context) {
-	for d.Board.Latest() == nil && sleep(ctx, time.Second) {
+	for d.Board.Latest() == nil && apiclient.Sleep(ctx, time.Second) {
 		d.read(func() {})
 	}
 }
@@ -52,7 +53,7 @@ func (d *Driver) lead(ctx context.Context) {
 		return
 	}
 	if d.Elected {
-		if err := insist(ctx, d.catchUp); err != nil {
+		if err := apiclient.Insist(ctx, d.catchUp); err != nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot check that the pod watch is up to date")
 		}
 	}
@@ -66,14 +67,10 @@ func (d *Driver) lead(ctx context.Context) {
 	d.publish()
 	klog.FromContext(ctx).Info("Scheduling gangs")
 
-	d.conditions.run(ctx)
-	d.writeRecords(ctx)
+	d.writes.Start(ctx)
 	if d.devices != nil {
 		go d.devices.freeAbandoned(ctx)
 	}
-	go d.announceStarts(ctx)
-	go d.statuses.run(ctx)
-	go d.podGroups.run(ctx)
 	go paced(ctx, reportPeriod, reportShare, d.publish)
 	go paced(ctx, estimatePeriod, estimateShare, d.estimate)
 	go paced(ctx, retryPeriod, 1, func() { d.update(d.state.Reconsider) })
@@ -84,7 +81,7 @@ func until(ctx context.Context, done func() bool) bool {
 }
 
 func paced(ctx context.Context, period time.Duration, share int, work func()) {
-	for pause := period; sleep(ctx, pause); {
+	for pause := period; apiclient.Sleep(ctx, pause); {
 		start := time.Now()
 		work()
 		pause = max(period, min(10*period, time.Duration(share)*time.Since(start)))

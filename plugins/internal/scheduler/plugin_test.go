@@ -9,18 +9,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// hookFixture fails the test if anything reaches the API server.
-func hookFixture(t *testing.T) *fixture {
-	t.Helper()
-	f := newFixture(t)
-	t.Cleanup(func() {
-		if requests := f.received(); len(requests) > 0 || len(f.recorder.Events) > 0 {
-			t.Errorf("the hooks made the requests %v and %d events", requests, len(f.recorder.Events))
-		}
-	})
-	return f
-}
-
 func (f *fixture) preEnqueue(pod *corev1.Pod) *fwk.Status { return f.hooks.PreEnqueue(f.ctx, pod) }
 
 func (f *fixture) permit(pod *corev1.Pod) *fwk.Status {
@@ -57,7 +45,7 @@ func mentions(t *testing.T, text string, phrases ...string) {
 }
 
 func TestPreEnqueueRefusesAGangUntilItHasItsMinimum(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	pods := f.gang("trio", 2, 3)
 	f.refuses(f.preEnqueue(pods[0]), "2 of the 3")
 	f.gang("trio", 1, 3)
@@ -65,7 +53,7 @@ func TestPreEnqueueRefusesAGangUntilItHasItsMinimum(t *testing.T) {
 }
 
 func TestPreEnqueueDoesNotCountAGatedMember(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	free := f.gang("pair", 1, 2)
 	gated := f.gang("pair", 1, 2, func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/data"}} })
 	f.refuses(f.preEnqueue(free[0]), "1 of the 2", "gates")
@@ -73,7 +61,7 @@ func TestPreEnqueueDoesNotCountAGatedMember(t *testing.T) {
 }
 
 func TestPreEnqueueRefusesAGangUntilItsQueueHasQuotaForAllOfIt(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	f.limitCPUs(3)
 	others := f.gang("others", 2, 1, running)
 	pods := f.gang("pair", 2, 2)
@@ -83,7 +71,7 @@ func TestPreEnqueueRefusesAGangUntilItsQueueHasQuotaForAllOfIt(t *testing.T) {
 }
 
 func TestPreEnqueuePassesAGangThatMayPreemptForItsQuota(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	f.limitCPUs(2)
 	f.gang("others", 2, 1, running)
 	urgent := func(p *corev1.Pod) { p.Spec.Priority = new(int32(1)) }
@@ -92,7 +80,7 @@ func TestPreEnqueuePassesAGangThatMayPreemptForItsQuota(t *testing.T) {
 }
 
 func TestBothHooksPassAPlacedGangThatFillsItsLimit(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	f.limitCPUs(2)
 	pods := f.gang("pair", 2, 2)
 	f.place(2)
@@ -103,18 +91,18 @@ func TestBothHooksPassAPlacedGangThatFillsItsLimit(t *testing.T) {
 }
 
 func TestBothHooksRefuseAPodThatIsNotKnown(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	f.refuses(f.preEnqueue(podOfOneCPU("stranger")))
 	f.refuses(f.permit(podOfOneCPU("stranger")))
 }
 
 func TestPermitRefusesAPodThatIsNotPlaced(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	f.refuses(f.permit(f.gang("pair", 2, 2)[0]))
 }
 
 func TestPermitRefusesAGangThatLostAPlacedMember(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	pods := f.gang("pair", 2, 2)
 	f.place(2)
 	f.remove(pods[1])
@@ -122,7 +110,7 @@ func TestPermitRefusesAGangThatLostAPlacedMember(t *testing.T) {
 }
 
 func TestPermitCallsOffThePlanOfAGangThatLostABoundMember(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	bound := f.gang("trio", 1, 3, running)
 	pods := f.gang("trio", 2, 3)
 	f.place(2)
@@ -135,7 +123,7 @@ func TestPermitCallsOffThePlanOfAGangThatLostABoundMember(t *testing.T) {
 }
 
 func TestPermitCallsOffAPlanWhoseLimitWasLowered(t *testing.T) {
-	f := hookFixture(t)
+	f := newFixture(t)
 	f.limitCPUs(2)
 	pods := f.gang("pair", 2, 2)
 	f.place(2)

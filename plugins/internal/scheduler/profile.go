@@ -57,7 +57,7 @@ func (p *profile) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, p
 	}()
 	a.preBinding = true
 	if a.Devices != nil {
-		if err := a.claims.Prepare(ctx, p.driver.devices.writes, pod); err != nil {
+		if err := a.claims.Prepare(ctx, p.driver.devices.claims, pod); err != nil {
 			return fwk.AsStatus(err)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"muster.dev/muster/plugins/internal/devices"
 	"muster.dev/muster/plugins/internal/metrics"
 	"muster.dev/muster/plugins/internal/placement"
+	"muster.dev/muster/plugins/internal/writeback"
 )
 
 const (
@@ -27,6 +28,8 @@ const (
 	slowTurn, restFactor = 500 * time.Millisecond, 4
 	// After a failed turn that held the lock for longer than briefTurn, the events get as long to catch up, up to longestBreather.
 	briefTurn, longestBreather = 2 * time.Millisecond, 50 * time.Millisecond
+	// maxCause is how much of a plugin's or the API server's error a message repeats.
+	maxCause = 500
 )
 
 // turn is a engine.Turn on its way through a scheduling cycle.
@@ -43,7 +46,7 @@ func (d *Driver) nextTurn() (scout *corev1.Pod, busy bool, due time.Time) {
 	if d.othersChanged.Swap(false) {
 		d.state.Reconsider()
 	}
-	if d.binds.backlogged() {
+	if d.writes.Backlogged() {
 		d.state.Settle()
 	} else if next := d.state.Next(); next != nil {
 		d.turn = &turn{Turn: next}
@@ -183,6 +186,16 @@ func (d *Driver) budgetsOf(namespace string) (budgets []preempt.Budget) {
 	return budgets
 }
 
+func (d *Driver) bind(ctx context.Context, a engine.Assignment) error {
+	if err := d.writes.Bind(ctx, d.frameworks[a.Pod.Spec.SchedulerName].ClientSet(), a); err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.underway.Delete(a.Pod.UID)
+	return nil
+}
+
 // turnBack is for a cycle that has failed. A scout's is no news, since its turn explains the wait.
 func (d *Driver) turnBack(pod *corev1.Pod, status *fwk.Status) {
 	d.update(func() {
@@ -199,9 +212,9 @@ func (d *Driver) giveBack(uid types.UID, why string) {
 		return
 	}
 	pod := known.Object
-	d.state.Return(uid, barrier.Setback{Message: fmt.Sprintf("pod %q could not be started, and will be tried again: %s", pod.Name, clip(why, maxCause))})
+	d.state.Return(uid, barrier.Setback{Message: fmt.Sprintf("pod %q could not be started, and will be tried again: %s", pod.Name, writeback.Clip(why, maxCause))})
 	// The changes to a pod are not passed on while it has a plan.
-	if latest, err := d.pods.Pods(pod.Namespace).Get(pod.Name); err == nil && latest.UID == uid && latest.Spec.NodeName == "" {
+	if latest := d.stillUnbound(pod); latest != nil {
 		d.setPod(latest)
 	}
 	if d.devices != nil {

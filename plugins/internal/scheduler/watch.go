@@ -3,6 +3,7 @@ package scheduler
 import (
 	"errors"
 	"maps"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -11,8 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/workload"
 )
@@ -77,6 +81,22 @@ func (d *Driver) watch() error {
 	return errors.Join(errs...)
 }
 
+func (d *Driver) watchQueues() error {
+	informer := d.Informers.InformerFor(&v1alpha1.Queue{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+		return apiclient.NewInformer(d.queues, &v1alpha1.Queue{})
+	})
+	d.queueStore = informer.GetStore()
+	return follow(d, informer, func(before, queue *v1alpha1.Queue) {
+		d.writes.QueueChanged()
+		switch {
+		case queue == nil:
+			d.state.RemoveQueue(before.Name)
+		case before == nil || before.UID != queue.UID || before.Generation != queue.Generation:
+			d.state.SetQueue(workload.Queue(queue))
+		}
+	})
+}
+
 func (d *Driver) namespaceChanged(before, after *corev1.Namespace) {
 	if after == nil || before != nil && maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) {
 		return
@@ -96,13 +116,13 @@ func ownerChanged[T interface {
 		var none T
 		for _, owner := range []T{before, after} {
 			if owner != none {
-				for key := range d.dependents.right[owner.GetUID()] {
+				for key := range d.dependents.RightOf(owner.GetUID()) {
 					d.state.Redescribe(key)
 				}
 			}
 		}
 		if before != none && (after == none || after.GetUID() != before.GetUID()) {
-			d.dependents.dropLeft(before.GetUID())
+			d.dependents.DropLeft(before.GetUID())
 		}
 	}
 }
@@ -110,7 +130,7 @@ func ownerChanged[T interface {
 // replicaSetChanged moves the pods that came before their ReplicaSet, or whose ReplicaSet has another Deployment now.
 func (d *Driver) replicaSetChanged(before, after *appsv1.ReplicaSet) {
 	if after != nil && (before == nil || before.UID != after.UID || controllerUID(before) != controllerUID(after)) {
-		for _, key := range d.dependents.right[after.UID].UnsortedList() {
+		for _, key := range d.dependents.RightOf(after.UID).UnsortedList() {
 			for _, p := range d.state.Members(key) {
 				d.setPod(p.Object)
 			}
@@ -118,7 +138,7 @@ func (d *Driver) replicaSetChanged(before, after *appsv1.ReplicaSet) {
 	}
 	for _, set := range []*appsv1.ReplicaSet{before, after} {
 		if set != nil {
-			for key := range d.dependents.right[controllerUID(set)] {
+			for key := range d.dependents.RightOf(controllerUID(set)) {
 				d.state.Redescribe(key)
 			}
 		}
@@ -164,7 +184,7 @@ func (d *Driver) watchFinishedPods(schedulerName string) error {
 		for _, changed := range []*corev1.Pod{before, pod} {
 			if changed != nil {
 				d.state.Redescribe(workload.OwnKey(changed))
-				d.podGroups.touch(workload.OwnKey(changed))
+				d.writes.GangChanged(workload.OwnKey(changed))
 			}
 		}
 		if pod != nil {

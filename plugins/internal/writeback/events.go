@@ -1,4 +1,4 @@
-package scheduler
+package writeback
 
 import (
 	"context"
@@ -11,27 +11,25 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/explain"
 )
 
-const (
-	// maxNote is the most that the API server takes in an event.
-	maxNote = 1024
-	// maxCause is how much of a plugin's or the API server's error a message repeats.
-	maxCause = 500
-)
+// maxNote is the most that the API server takes in an event.
+const maxNote = 1024
 
-func clip(text string, most int) string {
+// Clip shortens a text to at most that many bytes.
+func Clip(text string, most int) string {
 	if len(text) <= most {
 		return text
 	}
 	return strings.ToValidUTF8(text[:most-3], "") + "..."
 }
 
-func (d *Driver) announce(about effect.Subject, kind, reason, note string) {
+func (w *Writer) announce(about effect.Subject, kind, reason, note string) {
 	if about.Owner.Name != "" {
-		d.Recorder.Eventf(&about.Owner, nil, kind, reason, "Scheduling", "%s", clip(note, maxNote))
+		w.config.Recorder.Eventf(&about.Owner, nil, kind, reason, "Scheduling", "%s", Clip(note, maxNote))
 	}
 }
 
@@ -42,26 +40,26 @@ const (
 	startPause = time.Millisecond
 )
 
-func (d *Driver) announceStarts(ctx context.Context) {
-	context.AfterFunc(ctx, d.starts.ShutDown)
-	for start, done := d.starts.Get(); !done; start, done = d.starts.Get() {
-		d.announce(start.Subject, corev1.EventTypeNormal, "Scheduled",
+func (w *Writer) announceStarts(ctx context.Context) {
+	context.AfterFunc(ctx, w.starts.ShutDown)
+	for start, done := w.starts.Get(); !done; start, done = w.starts.Get() {
+		w.announce(start.Subject, corev1.EventTypeNormal, "Scheduled",
 			fmt.Sprintf("gang %q has started in queue %q with its minimum of %d", start.Key.GangName(), start.Queue, start.Members))
-		d.starts.Done(start)
-		if d.binds.waiting.Load() > 0 && d.starts.Len() < maxYielded {
-			sleep(ctx, yieldPause)
+		w.starts.Done(start)
+		if w.binds.waiting.Load() > 0 && w.starts.Len() < maxYielded {
+			apiclient.Sleep(ctx, yieldPause)
 		} else {
-			sleep(ctx, startPause)
+			apiclient.Sleep(ctx, startPause)
 		}
 	}
 }
 
-func (d *Driver) announceExpiry(expiry effect.Expiry) {
+func (w *Writer) announceExpiry(expiry effect.Expiry) {
 	outcome := "the room that was kept for the others is released"
 	if expiry.Evicted {
 		outcome = "it cannot finish like that, so its pods are evicted and it goes to the back of its priority"
 	}
-	d.announce(expiry.Subject, corev1.EventTypeWarning, "RepairTimeout",
+	w.announce(expiry.Subject, corev1.EventTypeWarning, "RepairTimeout",
 		fmt.Sprintf("gang %q has %d bound of its minimum of %d, and has made no progress for the repairTimeout of %s: %s",
 			expiry.Key.GangName(), expiry.Live, expiry.Minimum, expiry.Timeout, outcome))
 }
@@ -70,12 +68,12 @@ const countedHint = ". This counts against the Job's backoffLimit unless its pod
 	"{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}"
 
 // announceEviction tells the gang's owner why, and each pod what it is marked with.
-func (d *Driver) announceEviction(victims effect.Victims, pods []*corev1.Pod, why, marking string) {
+func (w *Writer) announceEviction(victims effect.Victims, pods []*corev1.Pod, why, marking string) {
 	tell := func(regarding, related runtime.Object, note string, counted bool) {
 		if counted {
 			note += countedHint
 		}
-		d.Recorder.Eventf(regarding, related, corev1.EventTypeWarning, v1alpha1.PreemptedEvent, "Preempting", "%s", clip(note, maxNote))
+		w.config.Recorder.Eventf(regarding, related, corev1.EventTypeWarning, v1alpha1.PreemptedEvent, "Preempting", "%s", Clip(note, maxNote))
 	}
 	if victims.Owner.Name != "" {
 		lost := "was "

@@ -1,4 +1,4 @@
-package scheduler
+package writeback
 
 import (
 	"testing"
@@ -16,7 +16,7 @@ var longAgo = metav1.NewTime(time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC))
 
 // writtenNotice is one whose pod says it already.
 func writtenNotice() effect.Notice {
-	notice := effect.Notice{Pod: podOfOneCPU("p"), Wait: explain.Waitf(v1alpha1.WaitingForVictims, "room is reserved"), Nominated: "node"}
+	notice := effect.Notice{Pod: podNamed("p"), Wait: explain.Waitf(v1alpha1.WaitingForVictims, "room is reserved"), Nominated: "node"}
 	notice.Pod.Status = corev1.PodStatus{NominatedNodeName: "node", Conditions: []corev1.PodCondition{{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: string(notice.Reason), Message: notice.Message, LastTransitionTime: longAgo,
 	}}}
@@ -44,7 +44,7 @@ func TestOnlyAWaitForNodesAsksAutoscalersForMore(t *testing.T) {
 		v1alpha1.WaitingForNodes: corev1.PodReasonUnschedulable,
 		v1alpha1.WaitingForQuota: string(v1alpha1.WaitingForQuota),
 	} {
-		got := onlyCondition(t, noticePatch(effect.Notice{Pod: podOfOneCPU("p"), Wait: explain.Waitf(reason, "why")}))
+		got := onlyCondition(t, noticePatch(effect.Notice{Pod: podNamed("p"), Wait: explain.Waitf(reason, "why")}))
 		if got.Type != corev1.PodScheduled || got.Status != corev1.ConditionFalse || got.Reason != want || got.Message != "why" {
 			t.Errorf("%s is written as %+v", reason, got)
 		}

@@ -1,9 +1,6 @@
-package scheduler
+package writeback
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,10 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/plugins/internal/core/effect"
@@ -39,7 +32,7 @@ func TestADeletionOnlyEverShortensTheGracePeriod(t *testing.T) {
 		"deleted with a longer one":     {own: seconds(1), terminating: seconds(3600), bound: time.Minute, want: seconds(60)},
 		"deleted with a shorter one":    {own: seconds(3600), terminating: seconds(0), bound: time.Minute},
 	} {
-		pod := podOfOneCPU("victim")
+		pod := podNamed("victim")
 		pod.Spec.TerminationGracePeriodSeconds, pod.DeletionGracePeriodSeconds = c.own, c.terminating
 		options := deletion(pod, c.bound)
 		if !ptr.Equal(options.GracePeriodSeconds, c.want) || *options.Preconditions.UID != pod.UID {
@@ -75,9 +68,9 @@ func TestAnEvictionMessageNamesNothingInAnotherNamespace(t *testing.T) {
 func TestAnEvictionNominatesThenMarksAllThenDeletes(t *testing.T) {
 	for _, whole := range []bool{true, false} {
 		f := newFixture(t)
-		pods := []*corev1.Pod{podOfOneCPU("victim-0"), podOfOneCPU("victim-1")}
+		pods := []*corev1.Pod{podNamed("victim-0"), podNamed("victim-1")}
 		f.evict(t.Context(), effect.Eviction{
-			Preemptor: subject("urgent", "owed"), Nominee: effect.Notice{Pod: podOfOneCPU("urgent-0"), Nominated: "node"}, MaxGracePeriod: time.Second,
+			Preemptor: subject("urgent", "owed"), Nominee: effect.Notice{Pod: podNamed("urgent-0"), Nominated: "node"}, MaxGracePeriod: time.Second,
 			Victims: []effect.Victims{{Subject: subject("victim", "borrower"), Cause: preempt.Reclaim, Pods: pods, Whole: whole}},
 		})
 		var steps []string
@@ -97,31 +90,6 @@ func TestAnEvictionNominatesThenMarksAllThenDeletes(t *testing.T) {
 		}
 		if !slices.Equal(steps, []string{"nominate", "mark", "mark", "delete", "delete"}) {
 			t.Errorf("the writes are %v", steps)
-		}
-	}
-}
-
-func TestAWriteIsMootOnlyIfThePodCanNoLongerTakeIt(t *testing.T) {
-	pods, kind := corev1.Resource("pods"), schema.GroupKind{Kind: "Pod"}
-	byPolicy := apierrors.NewInvalid(kind, "p", nil)
-	byPolicy.ErrStatus.Details.Causes = []metav1.StatusCause{{Message: "denied by a policy"}}
-	otherUID := apierrors.NewInvalid(kind, "p", field.ErrorList{field.Invalid(field.NewPath("metadata", "uid"), "old", "field is immutable")})
-	for name, c := range map[string]struct {
-		err  error
-		want bool
-	}{
-		"gone":                 {apierrors.NewNotFound(pods, "p"), true},
-		"changed":              {apierrors.NewConflict(pods, "p", errors.New("stale")), true},
-		"replaced":             {otherUID, true},
-		"replaced and wrapped": {fmt.Errorf("patching: %w", otherUID), true},
-		"invalid by a policy":  {byPolicy, false},
-		"invalid, no details":  {&apierrors.StatusError{ErrStatus: metav1.Status{Reason: metav1.StatusReasonInvalid}}, false},
-		"forbidden":            {apierrors.NewForbidden(pods, "p", errors.New("no")), false},
-		"unanswered":           {context.DeadlineExceeded, false},
-		"no error":             {nil, false},
-	} {
-		if got := moot(c.err); got != c.want {
-			t.Errorf("%s: moot is %t", name, got)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package scheduler
+package writeback
 
 import (
 	"fmt"
@@ -33,10 +33,10 @@ func TestManyPodsGetTheirRecordsAFewAtATime(t *testing.T) {
 		written.Done()
 	}))
 	defer server.Close()
-	d := &Driver{writer: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}), records: newRecords()}
+	w := New(Config{Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1})})
 	for i := range pods {
-		d.records.Add(effect.Charge{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: fmt.Sprint("pod-", i)}}, Queue: "q"})
+		w.records.Add(effect.Charge{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: fmt.Sprint("pod-", i)}}, Queue: "q"})
 	}
-	d.writeRecords(t.Context())
+	w.writeRecords(t.Context())
 	written.Wait()
 }

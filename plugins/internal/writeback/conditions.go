@@ -1,4 +1,4 @@
-package scheduler
+package writeback
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/explain"
@@ -30,7 +31,7 @@ const (
 
 // conditionWriter keeps the PodScheduled condition and the nomination of unbound pods up to date.
 type conditionWriter struct {
-	driver *Driver
+	writer *Writer
 	work   workqueue.TypedDelayingInterface[cluster.GangKey]
 
 	mu    sync.Mutex
@@ -45,8 +46,8 @@ type explained struct {
 	unsteadySince time.Time
 }
 
-func newConditionWriter(d *Driver) *conditionWriter {
-	return &conditionWriter{driver: d, work: workqueue.NewTypedDelayingQueue[cluster.GangKey](), gangs: map[cluster.GangKey]*explained{}}
+func newConditionWriter(w *Writer) *conditionWriter {
+	return &conditionWriter{writer: w, work: workqueue.NewTypedDelayingQueue[cluster.GangKey](), gangs: map[cluster.GangKey]*explained{}}
 }
 
 func (w *conditionWriter) enqueue(key cluster.GangKey) {
@@ -96,16 +97,10 @@ func (w *conditionWriter) sync(ctx context.Context, key cluster.GangKey) bool {
 		return true
 	}
 
-	var subject effect.Subject
-	var wait explain.Wait
-	var notices []effect.Notice
-	w.driver.read(func() { subject, wait, notices = w.driver.state.Notices(key) })
+	subject, wait, notices := w.writer.config.Source.Notices(key)
 	if len(notices) == 0 {
 		w.forgetIfIdle(key)
 		return true
-	}
-	for i := range notices {
-		w.refresh(&notices[i])
 	}
 	if notices = slices.DeleteFunc(notices, func(n effect.Notice) bool { return noticePatch(n) == nil }); len(notices) == 0 {
 		return true
@@ -115,19 +110,9 @@ func (w *conditionWriter) sync(ctx context.Context, key cluster.GangKey) bool {
 	}
 	if wait.Reason != "" && wait != gang.announced {
 		gang.announced = wait
-		w.driver.announce(subject, corev1.EventTypeWarning, string(wait.Reason), wait.Message)
+		w.writer.announce(subject, corev1.EventTypeWarning, string(wait.Reason), wait.Message)
 	}
 	return w.write(ctx, key, notices)
-}
-
-// refresh is for a member that has a plan. The core knows it only as it was placed, and kube-scheduler has nominated it since.
-func (w *conditionWriter) refresh(notice *effect.Notice) {
-	if !notice.Placed {
-		return
-	}
-	if latest, err := w.driver.pods.Pods(notice.Pod.Namespace).Get(notice.Pod.Name); err == nil && latest.UID == notice.Pod.UID && latest.Spec.NodeName == "" {
-		notice.Pod, notice.Nominated = latest, latest.Status.NominatedNodeName
-	}
 }
 
 func (w *conditionWriter) forgetIfIdle(key cluster.GangKey) {
@@ -152,7 +137,7 @@ func (gang *explained) settled(wait explain.Wait) bool {
 
 // write leaves alone a pod that has changed meanwhile, since it may be bound. Its update brings the gang back.
 func (w *conditionWriter) write(ctx context.Context, key cluster.GangKey, notices []effect.Notice) (done bool) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
 	start := time.Now()
 	for _, notice := range notices {
@@ -160,13 +145,13 @@ func (w *conditionWriter) write(ctx context.Context, key cluster.GangKey, notice
 			return false
 		}
 		patch := podPatch{Metadata: patchMetadata{ResourceVersion: notice.Pod.ResourceVersion}, Status: noticePatch(notice)}
-		if err := w.driver.patch(ctx, notice.Pod, patch); err != nil && !moot(err) {
+		if err := w.writer.patch(ctx, notice.Pod, patch); err != nil && !apiclient.Moot(err) {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot write why a pod waits", "pod", klog.KObj(notice.Pod))
-			if transient(err) {
+			if apiclient.Transient(err) {
 				return false
 			}
 			// A refusal lasts until somebody repairs a policy, and may spare the other members.
-			w.work.AddAfter(key, requestTimeout)
+			w.work.AddAfter(key, apiclient.RequestTimeout)
 		}
 	}
 	return true

@@ -1,4 +1,4 @@
-package scheduler
+package writeback
 
 import (
 	"k8s.io/klog/v2"

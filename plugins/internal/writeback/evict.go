@@ -1,10 +1,9 @@
-package scheduler
+package writeback
 
 import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/preempt"
 	"muster.dev/muster/plugins/internal/metrics"
@@ -48,12 +48,12 @@ type statusPatch struct {
 	NominatedNodeName *string               `json:"nominatedNodeName,omitempty"`
 }
 
-func (d *Driver) patch(ctx context.Context, pod *corev1.Pod, patch podPatch) error {
-	result, err := d.sendPatch(ctx, pod, patch)
+func (w *Writer) patch(ctx context.Context, pod *corev1.Pod, patch podPatch) error {
+	result, err := w.sendPatch(ctx, pod, patch)
 	return cmp.Or(err, result.Error())
 }
 
-func (d *Driver) sendPatch(ctx context.Context, pod *corev1.Pod, patch podPatch) (rest.Result, error) {
+func (w *Writer) sendPatch(ctx context.Context, pod *corev1.Pod, patch podPatch) (rest.Result, error) {
 	patch.Metadata.UID = pod.UID
 	data, err := json.Marshal(patch)
 	if err != nil {
@@ -63,56 +63,45 @@ func (d *Driver) sendPatch(ctx context.Context, pod *corev1.Pod, patch podPatch)
 	if patch.Status != nil {
 		subresources = []string{"status"}
 	}
-	return d.writer.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).
+	return w.config.Client.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).
 		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource(subresources...).Body(data).Do(ctx), nil
-}
-
-// moot is true of an error that says that the object is gone, that another has its name, or that it can no longer take
-// the change. An admission policy calls a request invalid too, but names no field.
-func moot(err error) bool {
-	var refusal apierrors.APIStatus
-	if apierrors.IsInvalid(err) && errors.As(err, &refusal) {
-		details := refusal.Status().Details
-		return details != nil && slices.ContainsFunc(details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
-	}
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err)
 }
 
 // attempt makes a write that an eviction can do without, if a policy refuses it.
 func attempt(ctx context.Context, what string, pod *corev1.Pod, write func(context.Context) error) {
-	if err := insist(ctx, write); err != nil && !moot(err) && ctx.Err() == nil {
+	if err := apiclient.Insist(ctx, write); err != nil && !apiclient.Moot(err) && ctx.Err() == nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Cannot "+what, "pod", klog.KObj(pod))
 	}
 }
 
 // persist repeats a write until it is done or moot. Even a refusal may end, when somebody repairs a policy.
 func persist(ctx context.Context, what string, pod *corev1.Pod, write func(context.Context) error) {
-	for pause := time.Second; ; pause = min(2*pause, requestTimeout) {
-		err := insist(ctx, write)
-		if err == nil || moot(err) || ctx.Err() != nil {
+	for pause := time.Second; ; pause = min(2*pause, apiclient.RequestTimeout) {
+		err := apiclient.Insist(ctx, write)
+		if err == nil || apiclient.Moot(err) || ctx.Err() != nil {
 			return
 		}
 		utilruntime.HandleErrorWithContext(ctx, err, "Cannot "+what, "pod", klog.KObj(pod))
-		sleep(ctx, pause)
+		apiclient.Sleep(ctx, pause)
 	}
 }
 
 // evict writes in the order that lets the next leader finish the work: whom the room is for, then for each gang
 // which pods go, and only then the deletions.
-func (d *Driver) evict(ctx context.Context, eviction effect.Eviction) {
+func (w *Writer) evict(ctx context.Context, eviction effect.Eviction) {
 	if nominee := eviction.Nominee; nominee.Pod != nil {
 		attempt(ctx, "nominate a preemptor", nominee.Pod, func(ctx context.Context) error {
-			return d.patch(ctx, nominee.Pod, podPatch{Status: &statusPatch{NominatedNodeName: &nominee.Nominated}})
+			return w.patch(ctx, nominee.Pod, podPatch{Status: &statusPatch{NominatedNodeName: &nominee.Nominated}})
 		})
 	}
 	workqueue.ParallelizeUntil(ctx, parallelEvictions, len(eviction.Victims), func(i int) {
-		d.evictGang(ctx, eviction, eviction.Victims[i])
+		w.evictGang(ctx, eviction, eviction.Victims[i])
 	})
 }
 
 // evictGang takes each step for all pods before the next. Once one pod is deleted its peers may crash, and by then
 // their Job must have stopped counting them.
-func (d *Driver) evictGang(ctx context.Context, eviction effect.Eviction, victims effect.Victims) {
+func (w *Writer) evictGang(ctx context.Context, eviction effect.Eviction, victims effect.Victims) {
 	pods := slices.Clone(victims.Pods)
 	each := func(step func(*corev1.Pod) *corev1.Pod) {
 		workqueue.ParallelizeUntil(ctx, parallelEvictions, len(pods), func(i int) { pods[i] = step(pods[i]) })
@@ -122,13 +111,13 @@ func (d *Driver) evictGang(ctx context.Context, eviction effect.Eviction, victim
 	if !victims.Whole {
 		marking += workload.SurplusSuffix
 	}
-	each(func(pod *corev1.Pod) *corev1.Pod { return d.mark(ctx, pod, marking) })
-	each(func(pod *corev1.Pod) *corev1.Pod { return d.untrack(ctx, pod) })
+	each(func(pod *corev1.Pod) *corev1.Pod { return w.mark(ctx, pod, marking) })
+	each(func(pod *corev1.Pod) *corev1.Pod { return w.untrack(ctx, pod) })
 	// Before the deletions, since no later leader hears of a gang whose pods are all deleted.
-	d.announceEviction(victims, pods, why, marking)
+	w.announceEviction(victims, pods, why, marking)
 	each(func(pod *corev1.Pod) *corev1.Pod {
 		persist(ctx, "delete a victim", pod, func(ctx context.Context) error {
-			return d.writer.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, deletion(pod, eviction.MaxGracePeriod))
+			return w.config.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, deletion(pod, eviction.MaxGracePeriod))
 		})
 		return pod
 	})
@@ -136,9 +125,9 @@ func (d *Driver) evictGang(ctx context.Context, eviction effect.Eviction, victim
 }
 
 // mark returns the pod as it was last seen.
-func (d *Driver) mark(ctx context.Context, pod *corev1.Pod, why string) *corev1.Pod {
+func (w *Writer) mark(ctx context.Context, pod *corev1.Pod, why string) *corev1.Pod {
 	attempt(ctx, "mark a victim", pod, func(ctx context.Context) (err error) {
-		pod, err = d.patched(ctx, pod, podPatch{Status: &statusPatch{Conditions: []corev1.PodCondition{{
+		pod, err = w.patched(ctx, pod, podPatch{Status: &statusPatch{Conditions: []corev1.PodCondition{{
 			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
 			Message: workload.EvictionPrefix + why, LastTransitionTime: metav1.Now(), ObservedGeneration: pod.Generation,
 		}}}})
@@ -148,9 +137,9 @@ func (d *Driver) mark(ctx context.Context, pod *corev1.Pod, why string) *corev1.
 }
 
 // patched returns the pod as it was if the patch fails.
-func (d *Driver) patched(ctx context.Context, pod *corev1.Pod, patch podPatch) (*corev1.Pod, error) {
+func (w *Writer) patched(ctx context.Context, pod *corev1.Pod, patch podPatch) (*corev1.Pod, error) {
 	after := &corev1.Pod{}
-	result, err := d.sendPatch(ctx, pod, patch)
+	result, err := w.sendPatch(ctx, pod, patch)
 	if err == nil {
 		err = result.Into(after)
 	}
@@ -162,18 +151,18 @@ func (d *Driver) patched(ctx context.Context, pod *corev1.Pod, patch podPatch) (
 
 // untrack keeps a Job from counting a victim, as a failure or as a completion, in the way that its controller does for
 // the pods that it deletes itself. It returns the pod as it was last seen.
-func (d *Driver) untrack(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
-	if d.args[pod.Spec.SchedulerName].CountEvictions {
+func (w *Writer) untrack(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
+	if w.config.Source.CountsEvictions(pod) {
 		return pod
 	}
 	attempt(ctx, "keep a Job from counting a victim", pod, func(ctx context.Context) (err error) {
 		for evictionWouldCount(pod) {
 			// With the resourceVersion, a pod that has just ended by itself keeps its finalizer.
 			drop := patchMetadata{ResourceVersion: pod.ResourceVersion, DropFinalizers: []string{batchv1.JobTrackingFinalizer}}
-			if pod, err = d.patched(ctx, pod, podPatch{Metadata: drop}); !apierrors.IsConflict(err) {
+			if pod, err = w.patched(ctx, pod, podPatch{Metadata: drop}); !apierrors.IsConflict(err) {
 				return err
 			}
-			latest, err := d.writer.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+			latest, err := w.config.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 			if err != nil || latest.UID != pod.UID {
 				return err
 			}

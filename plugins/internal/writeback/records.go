@@ -1,4 +1,4 @@
-package scheduler
+package writeback
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/core/effect"
 )
 
@@ -17,34 +18,34 @@ const parallelRecords = 4
 
 // newRecords repeats each write by itself and for good, since a policy may refuse one until somebody repairs it.
 func newRecords() workqueue.TypedRateLimitingInterface[effect.Charge] {
-	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[effect.Charge](time.Second, requestTimeout))
+	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[effect.Charge](time.Second, apiclient.RequestTimeout))
 }
 
 // writeRecords notes the queue and the pool on the pods that were bound without.
-func (d *Driver) writeRecords(ctx context.Context) {
-	context.AfterFunc(ctx, d.records.ShutDown)
+func (w *Writer) writeRecords(ctx context.Context) {
+	context.AfterFunc(ctx, w.records.ShutDown)
 	for range parallelRecords {
 		go func() {
-			for charge, done := d.records.Get(); !done; charge, done = d.records.Get() {
-				d.record(ctx, charge)
-				d.records.Done(charge)
+			for charge, done := w.records.Get(); !done; charge, done = w.records.Get() {
+				w.record(ctx, charge)
+				w.records.Done(charge)
 			}
 		}()
 	}
 }
 
-func (d *Driver) record(ctx context.Context, charge effect.Charge) {
+func (w *Writer) record(ctx context.Context, charge effect.Charge) {
 	annotations := map[string]string{v1alpha1.AdmittedQueueAnnotation: charge.Queue}
 	if charge.Pool != "" {
 		annotations[v1alpha1.AdmittedPoolAnnotation] = charge.Pool
 	}
-	err := insist(ctx, func(ctx context.Context) error {
-		return d.patch(ctx, charge.Pod, podPatch{Metadata: patchMetadata{Annotations: annotations}})
+	err := apiclient.Insist(ctx, func(ctx context.Context) error {
+		return w.patch(ctx, charge.Pod, podPatch{Metadata: patchMetadata{Annotations: annotations}})
 	})
-	if err == nil || moot(err) || ctx.Err() != nil {
-		d.records.Forget(charge)
+	if err == nil || apiclient.Moot(err) || ctx.Err() != nil {
+		w.records.Forget(charge)
 		return
 	}
 	utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a pod's queue", "pod", klog.KObj(charge.Pod))
-	d.records.AddRateLimited(charge)
+	w.records.AddRateLimited(charge)
 }

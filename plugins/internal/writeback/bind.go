@@ -1,19 +1,17 @@
-package scheduler
+package writeback
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 
 	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/core/engine"
 )
 
@@ -25,8 +23,6 @@ const (
 	bindBacklog = 256
 	// bindPatience is how long a bind is retried before the member is placed anew.
 	bindPatience = 2 * time.Minute
-	// requestTimeout ends a request that gets no answer.
-	requestTimeout = 30 * time.Second
 )
 
 type bindLimiter struct {
@@ -40,7 +36,8 @@ func newBindLimiter(relieved func()) *bindLimiter {
 	return &bindLimiter{slots: make(chan struct{}, parallelBinds), relieved: relieved}
 }
 
-func (l *bindLimiter) backlogged() bool { return l.waiting.Load() >= bindBacklog }
+// Backlogged reports whether so many binds wait that no further gang should be placed.
+func (w *Writer) Backlogged() bool { return w.binds.waiting.Load() >= bindBacklog }
 
 func (l *bindLimiter) do(request func() error) error {
 	l.waiting.Add(1)
@@ -76,15 +73,16 @@ func recorded(at time.Time) string {
 	return at.Add(time.Second - 1).UTC().Format(time.RFC3339)
 }
 
-// bind insists, since the member's siblings may be running. It fails only once it knows that the pod is not bound.
-func (d *Driver) bind(ctx context.Context, a engine.Assignment) error {
-	pods := d.frameworks[a.Pod.Spec.SchedulerName].ClientSet().CoreV1().Pods(a.Pod.Namespace)
+// Bind insists, since the member's siblings may be running. It fails only once it knows that the pod is not bound.
+// The client is the profile's, whose rate limit the other writes leave alone.
+func (w *Writer) Bind(ctx context.Context, client kubernetes.Interface, a engine.Assignment) error {
+	pods := client.CoreV1().Pods(a.Pod.Namespace)
 	giveUp := time.Now().Add(bindPatience)
 	var refusal error
 	// Whatever ends this, refusal says whether the pod is bound.
-	_ = insist(ctx, func(ctx context.Context) error {
-		refusal = d.binds.do(func() error { return pods.Bind(ctx, binding(a), metav1.CreateOptions{}) })
-		if refusal == nil || transient(refusal) && time.Now().Before(giveUp) && d.assigned(a.Pod.UID) {
+	_ = apiclient.Insist(ctx, func(ctx context.Context) error {
+		refusal = w.binds.do(func() error { return pods.Bind(ctx, binding(a), metav1.CreateOptions{}) })
+		if refusal == nil || apiclient.Transient(refusal) && time.Now().Before(giveUp) && w.config.Source.Assigned(a.Pod.UID) {
 			return refusal
 		}
 		// The reply to an earlier try may have been lost.
@@ -97,41 +95,5 @@ func (d *Driver) bind(ctx context.Context, a engine.Assignment) error {
 	if refusal != nil {
 		return fmt.Errorf("binding to node %q: %w", a.Node, refusal)
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.underway.Delete(a.Pod.UID)
 	return nil
-}
-
-// transient is true of any error but the API server's considered refusal.
-func transient(err error) bool {
-	var refusal apierrors.APIStatus
-	if !errors.As(err, &refusal) {
-		return true
-	}
-	code := refusal.Status().Code
-	return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusUnauthorized
-}
-
-// insist repeats a request until it succeeds or is refused.
-func insist(ctx context.Context, request func(context.Context) error) error {
-	delay := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 2 * time.Second}.DelayFunc()
-	for {
-		limited, cancel := context.WithTimeout(ctx, requestTimeout)
-		err := request(limited)
-		cancel()
-		if err == nil || !transient(err) || !sleep(ctx, delay()) {
-			return err
-		}
-	}
-}
-
-// sleep returns false if the context ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
