@@ -94,7 +94,7 @@ func (w *world) checkNewHolds(before snapshot, j *job) {
 				w.t.Fatalf("what is reserved for gang %s takes queue %s past its limit in pool %s:\n%s", j.name, q.name, pool.name, w)
 			}
 		}
-		used := w.usedUnder(q.name, stays)
+		used := w.usedUnder(q.name, stays).minus(w.paidBySibling(j, q.name, stays))
 		if !growth.fitsIn(q.left(used.plus(kept).minus(growth))) {
 			w.t.Fatalf("what is reserved for gang %s takes queue %s past its limit of %s:\n%s", j.name, q.name, q.limit, w)
 		}
@@ -134,6 +134,7 @@ func (w *world) checkEviction(before snapshot, e eviction) {
 	for _, v := range e.victims {
 		w.checkRight(before, j, v)
 		w.checkProtections(before, v)
+		w.checkReclaimKeepsToItsPools(before, j, v)
 		w.checkNoneCanBeSpared(before, j, v)
 	}
 }

@@ -129,15 +129,41 @@ func (p *pod) chargedIn() string {
 	return p.admittedPool
 }
 
-// sharedBy is the devices that the pods share: each is one GPU, on no node, for every queue that uses it.
+// sharedBy is the devices that the pods share: each is one GPU, on no node.
 func sharedBy(pods []*pod) amounts {
-	used := sets.New[[2]string]()
+	used := sets.New[string]()
 	for _, p := range pods {
 		if p.job != nil && p.job.shares != "" {
-			used.Insert([2]string{p.chargedTo(), p.job.shares})
+			used.Insert(p.job.shares)
 		}
 	}
 	return gpus(len(used))
+}
+
+// paidBySibling is the job's device, if only other queues under the level have it through pods that stay.
+func (w *world) paidBySibling(j *job, level string, stays func(*pod) bool) amounts {
+	users := those(w.pods, func(p *pod) bool { return isLive(p) && stays(p) && p.job != nil && p.job.shares == j.shares })
+	others := those(users, func(p *pod) bool { return w.under(p.chargedTo(), level) })
+	if slices.ContainsFunc(users, func(p *pod) bool { return p.chargedTo() == j.queue }) {
+		return amounts{}
+	}
+	return sharedBy(others)
+}
+
+// checkReclaimKeepsToItsPools is for a gang whose queues are guaranteed only pools, and have no limit that spans those.
+func (w *world) checkReclaimKeepsToItsPools(before snapshot, j *job, v victims) {
+	w.t.Helper()
+	if v.cause != byReclaim || w.anyLevel(j.queue, func(q *queue) bool { return !q.guaranteed.isZero() || w.hasChildren(q.name) && !q.limit.isZero() }) {
+		return
+	}
+	owed := func(pool string) bool {
+		return w.anyLevel(j.queue, func(q *queue) bool { return !q.in(pool).guaranteed.isZero() })
+	}
+	there := func(p *pod) bool { return owed(p.chargedIn()) || w.node(p.on()) != nil && owed(w.node(p.on()).pool()) }
+	kept := merged(holdsThat(before.holds, heldFor(v.job))).slots
+	if !slices.ContainsFunc(v.job.pods, there) && !slices.ContainsFunc(kept, func(s slot) bool { return owed(s.pool) }) {
+		w.t.Fatalf("gang %s reclaims %v outside the pools that it is guaranteed:\n%s", j.name, v.pods, w)
+	}
 }
 
 func chargeOf(pods []*pod) amounts { return requestOf(pods, anyPod).plus(sharedBy(pods)) }

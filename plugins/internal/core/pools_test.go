@@ -336,3 +336,45 @@ func TestAHoldKeepsTheChoiceOfDevicesThatALimitHasMade(t *testing.T) {
 	w.drain()
 	w.runs(g, 1)
 }
+
+func TestAPoolsGuaranteeClearsNoRoomElsewhereForALauncher(t *testing.T) {
+	w := newWorld(t)
+	w.addNode(cpusAndGPUs(4, 8), pool("x"))
+	w.addNode(cpusAndGPUs(16, 8), pool("y"))
+	w.queue("q", listing("x", guaranteed(gpus(8))))
+	borrower := w.gang("borrower", 1, 0, sized(cpusAndGPUs(16, 8)))
+	mpi := w.gang("mpi", 2, 0, in("q"), sized(cpus(8), cpusAndGPUs(4, 8)))
+	w.waits(mpi, v1alpha1.WaitingForNodes, "cpu")
+	w.evicted(0)
+	w.end(borrower.pods)
+	w.runs(mpi, 2)
+}
+
+func TestAPoolsGuaranteeTakesBackItsPartOfAParentsLimit(t *testing.T) {
+	w := poolsOf(t, "x", "y")
+	w.queue("org", limited(gpus(8)))
+	w.queue("a", below("org"), listing("x", guaranteed(gpus(8))))
+	w.queue("b", below("org"))
+	w.runsIn("y", w.gang("borrower", 1, 8, in("b")), 1)
+	owner := w.gang("owner", 1, 8, in("a"))
+	w.drain()
+	w.runsIn("x", owner, 1)
+}
+
+func TestADeviceThatTwoQueuesShareCountsOnceInTheirParent(t *testing.T) {
+	w := nodesOf(t, 8)
+	w.queue("org", limited(gpus(1)))
+	w.queue("a", below("org"))
+	w.queue("b", below("org"))
+	first, second := w.gang("first", 1, 0, in("a"), sized(cpus(1)), shares("d")), w.gang("second", 1, 0, in("b"), sized(cpus(1)), shares("d"))
+	w.runs(second, 1)
+	w.checkLedger()
+
+	urgent := w.gang("urgent", 1, 1, in("a"), priority(1))
+	w.waits(urgent, v1alpha1.WaitingForQuota)
+	w.evicted(0)
+	w.end(first.pods)
+	w.runs(urgent, 0)
+	w.end(second.pods)
+	w.runs(urgent, 1)
+}

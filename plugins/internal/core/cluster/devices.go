@@ -1,13 +1,10 @@
 package cluster
 
 import (
-	"cmp"
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
 
-	"muster.dev/muster/plugins/internal/core/ordering"
-	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
 
@@ -142,53 +139,6 @@ func (p *Pod) PaysFor() resource.Amounts { return p.paysFor }
 
 // Devices is the part of the node's capacity that DRA gives out.
 func (n *Node) Devices() resource.Amounts { return n.devices }
-
-type sharing struct {
-	queue  *quota.Queue
-	device string
-}
-
-// Sharers returns the pods that are charged to the queue and use a shared device. The first pays for it.
-func (v *View) Sharers(q *quota.Queue, device Device) []*Pod { return v.sharers[sharing{q, device.ID}] }
-
-// paysFirst lets a pod that stays pay, so that a device counts as leaving only with the last of its users.
-func paysFirst(a, b *Pod) int {
-	return cmp.Or(ordering.TrueFirst(b.Exiting(), a.Exiting()), OlderFirst(a, b))
-}
-
-// share adds a pod that is not counted to the sharers of its devices, or takes it out. The others' charges follow.
-func (s *Store) share(p *Pod, joins bool) {
-	if p.queue == nil {
-		return
-	}
-	for _, device := range p.Devices.Shared() {
-		key := sharing{p.queue, device.ID}
-		others := slices.DeleteFunc(s.sharers[key], func(other *Pod) bool { return other == p })
-		if s.sharers[key] = others; joins {
-			i, _ := slices.BinarySearchFunc(others, p, paysFirst)
-			s.sharers[key] = slices.Insert(slices.Clone(others), i, p)
-		}
-		if len(others) > 0 {
-			s.recount(others[0])
-		} else if !joins {
-			delete(s.sharers, key)
-		}
-	}
-}
-
-func (s *Store) price(p *Pod) {
-	p.paysFor, p.charge = nil, p.Request
-	if p.queue == nil {
-		return
-	}
-	for _, device := range p.Devices.Shared() {
-		if s.Sharers(p.queue, device)[0] == p {
-			p.paysFor = p.paysFor.Plus(device.Charge)
-			p.charge = p.charge.Plus(device.Charge)
-		}
-	}
-	p.charge = p.pool.Charge(p.charge)
-}
 
 // SetDevices sets what DRA gives out on a node, which need not exist. It returns the node if that has changed it.
 func (s *Store) SetDevices(name string, devices resource.Amounts) *Node {

@@ -29,7 +29,7 @@ type Store struct {
 func NewStore(queues *quota.Tree) *Store {
 	return &Store{titled: map[*quota.Queue]sets.Set[*Pod]{}, devices: map[string]resource.Amounts{}, View: View{
 		queues: queues, pods: map[types.UID]*Pod{}, gangs: map[GangKey]*Gang{}, nodes: map[string]*Node{},
-		exiting: sets.New[*Pod](), overtime: sets.New[*Gang](), sharers: map[sharing][]*Pod{},
+		exiting: sets.New[*Pod](), overtime: sets.New[*Gang](), sharers: map[string][]*Pod{},
 	}}
 }
 

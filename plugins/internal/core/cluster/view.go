@@ -36,7 +36,8 @@ type View struct {
 	overtime   sets.Set[*Gang]
 	refusals   refusals
 	poolLabels []string
-	sharers    map[sharing][]*Pod
+	// sharers has the pods that use each shared device, in the order in which they pay.
+	sharers map[string][]*Pod
 }
 
 // layout is computed on demand, and dropped when a node changes.

@@ -33,6 +33,8 @@ type Batch struct {
 	// gauge stands for the batch in arithmetic: the batch fits only if gauged pods like it do.
 	gauge  *cluster.Pod
 	gauged int
+	// withDevices means that DRA has a part in some member.
+	withDevices bool
 	// anew means that the gang starts over, though some of it still runs.
 	anew bool
 	// raises means that the members run already, and only stand for the nodes that more minResources may use.
@@ -147,6 +149,7 @@ func (v View) Anew(rest *Batch, survivors []*cluster.Pod) *Batch {
 // NewBatch sorts the members.
 func (v View) NewBatch(g *cluster.Gang, members []*cluster.Pod, need int) *Batch {
 	b := &Batch{Gang: g, Members: members, Need: need, gauge: members[0], gauged: need}
+	b.withDevices = slices.ContainsFunc(members, func(p *cluster.Pod) bool { return p.Devices != nil })
 	b.Uniform = !slices.ContainsFunc(members, func(p *cluster.Pod) bool {
 		return p.Shape != members[0].Shape || !slices.Equal(p.Request, members[0].Request)
 	})

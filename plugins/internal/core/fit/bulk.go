@@ -64,7 +64,7 @@ func (sc *Scenario) spread(wanted resource.Amounts, beside *Placement) ([]hold.R
 		n := offers[best].node
 		room := hold.Room{Like: like, Request: offers[best].free.AtMost(rest), Node: n, Pool: n.Pool(), Bulk: true}
 		if offers = slices.Delete(offers, best, best+1); metered {
-			if refusal := sc.unaffordable(sc.Batch, charge.Plus(room.Charge())); refusal.Level != nil {
+			if refusal := sc.unaffordable(sc.Batch, charge.Plus(room.Charge()), beside.Spots...); refusal.Level != nil {
 				short = refusal
 				continue
 			}

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -16,7 +17,7 @@ func (v View) price(b *Batch) resource.Amounts {
 	if b.bringsMinResources() {
 		minResources = b.Gang.Spec().MinResources
 	}
-	if len(b.Site) == 0 && !slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return p.Devices != nil }) {
+	if len(b.Site) == 0 && !b.withDevices {
 		return b.Request.AtLeast(minResources)
 	}
 	atSite, anywhere, mayTake := v.asks(b)
@@ -45,7 +46,7 @@ func (v View) asks(b *Batch) (atSite, anywhere, mayTake resource.Amounts) {
 	for _, p := range b.Members {
 		request := Wish{Pod: p, Option: b.Option()}.Request()
 		for _, device := range p.Devices.Shared() {
-			if !counted.Has(device.ID) && !slices.ContainsFunc(v.Sharers(b.Gang.Queue(), device), (*cluster.Pod).Live) {
+			if !counted.Has(device.ID) && !slices.ContainsFunc(v.Sharers(b.Gang.Queue().Own(), device), (*cluster.Pod).Live) {
 				request = request.Plus(device.Charge)
 			}
 			counted.Insert(device.ID)
@@ -74,29 +75,69 @@ func (v View) Repriced(b *Batch, placement *Placement) *Batch {
 	return &dearer
 }
 
-// freedBy is what a pod's queue gets back if it goes too. A shared device comes back with the last of its users.
-func (sc *Scenario) freedBy(p *cluster.Pod) resource.Amounts {
-	shared := p.Devices.Shared()
-	if len(shared) == 0 || p.Queue() == nil {
-		return p.Charge()
-	}
-	freed := p.Pool().Charge(p.Request)
-	for _, device := range shared {
-		sharers := sc.Sharers(p.Queue(), device)
-		if !slices.ContainsFunc(sharers, func(other *cluster.Pod) bool { return other != p && !sc.Gone(other) }) {
+// devicesFreedIn is the shared devices that the share gets back, as all their users in it are gone.
+func (sc *Scenario) devicesFreedIn(sh quota.Share) (freed resource.Amounts) {
+	for _, device := range sc.vacatedDevices {
+		sharers := sc.Sharers(sh, device)
+		if len(sharers) > 0 && !slices.ContainsFunc(sharers, func(p *cluster.Pod) bool { return !sc.Gone(p) }) {
 			freed = freed.Plus(sharers[0].Pool().Charge(device.Charge))
 		}
 	}
 	return freed
 }
 
+func (sc *Scenario) stays(p *cluster.Pod) bool { return p.Live() && !sc.Gone(p) }
+
+// use is shared devices that are part of a charge, and the pool that they are charged in, if that is known.
+type use struct {
+	devices *cluster.Devices
+	pool    *quota.Pool
+}
+
+// uses returns those of the spots, and then those of the members that the batch's Charge has.
+func (b *Batch) uses(spots ...Spot) (uses []use) {
+	if !b.withDevices {
+		return nil
+	}
+	for _, at := range spots {
+		if len(at.Shared) > 0 {
+			uses = append(uses, use{at.Devices, at.Node.Pool()})
+		}
+	}
+	for _, p := range b.Members {
+		if p.Devices != nil && !b.Loose() {
+			uses = append(uses, use{devices: p.Devices})
+		}
+	}
+	return uses
+}
+
+// paidByOthers is the devices that are new to the gang's queue, but that a share above it has through another.
+func (sc *Scenario) paidByOthers(sh quota.Share, uses []use) (paid resource.Amounts) {
+	if len(uses) == 0 || len(sh.Queue.Children()) == 0 {
+		return nil
+	}
+	own, counted := sc.Batch.Gang.Queue(), sets.New[string]()
+	for _, u := range uses {
+		for _, device := range u.devices.Shared() {
+			sharers := sc.Sharers(sh, device)
+			ours := slices.ContainsFunc(sharers, func(p *cluster.Pod) bool { return p.Queue() == own && p.Live() })
+			if !counted.Has(device.ID) && !ours && slices.ContainsFunc(sharers, sc.stays) {
+				pool := sharers[0].Pool()
+				paid = paid.Plus(pool.Charge(device.Charge).AtMost(cmp.Or(u.pool, pool).Charge(device.Charge)))
+			}
+			counted.Insert(device.ID)
+		}
+	}
+	return paid
+}
+
 // unpaid is the shared devices for which the gang's queue pays neither in the scenario nor through the spots so far.
 // One that is on its way out counts anew, since a hold may count on the quota that it frees.
 func (f *fitter) unpaid(devices *cluster.Devices) (sum resource.Amounts) {
-	stays := func(p *cluster.Pod) bool { return p.Live() && !f.Gone(p) }
 	for _, device := range devices.Shared() {
 		uses := func(at Spot) bool { return slices.ContainsFunc(at.Devices.All(), device.Is) }
-		if !slices.ContainsFunc(f.Sharers(f.Batch.Gang.Queue(), device), stays) && !slices.ContainsFunc(f.spots, uses) {
+		if !slices.ContainsFunc(f.Sharers(f.Batch.Gang.Queue().Own(), device), f.stays) && !slices.ContainsFunc(f.spots, uses) {
 			sum = sum.Plus(device.Charge)
 		}
 	}
@@ -105,13 +146,13 @@ func (f *fitter) unpaid(devices *cluster.Devices) (sum resource.Amounts) {
 
 // metered is false where a placement cannot cost more than the batch's Charge, or no limit would mind.
 func (sc *Scenario) metered() bool {
-	varies := sc.Tree().Pooled() || slices.ContainsFunc(sc.Batch.Members, func(p *cluster.Pod) bool { return p.Devices != nil })
+	varies := sc.Tree().Pooled() || sc.Batch.withDevices
 	return varies && sc.Quota(sc.Batch.Gang).Bounded()
 }
 
-// unaffordable returns the limit that keeps the batch from taking that much.
-func (sc *Scenario) unaffordable(b *Batch, charge resource.Amounts) quota.Shortage {
-	short := sc.Shortage(charge.AtLeast(b.Charge))
+// unaffordable returns the limit that keeps the batch from taking that much, for these spots and any bulk.
+func (sc *Scenario) unaffordable(b *Batch, charge resource.Amounts, spots ...Spot) quota.Shortage {
+	short := sc.shortage(charge.AtLeast(b.Charge), b.uses(spots...))
 	short.Avoidable = short.Level != nil
 	return short
 }

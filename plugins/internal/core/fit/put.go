@@ -103,7 +103,7 @@ func (f *fitter) grant(w Wish) bool {
 		}
 		at := Spot{Spot: cluster.Spot{Pod: w.Pod, Node: f.Node(placed.Node), Request: placed.Request, Devices: w.Pod.Devices.Holding(placed.Devices)}}
 		at.Shared = f.unpaid(at.Devices)
-		charge, short := f.chargeWith(at.Charge)
+		charge, short := f.chargeWith(at)
 		if short.Level == nil && !f.takesKeptDevices(at) {
 			f.spots, f.steps = append(f.spots, at), append(f.steps, step{mark, charge})
 			return true
@@ -112,7 +112,7 @@ func (f *fitter) grant(w Wish) bool {
 		if short.Level != nil {
 			f.short = short
 		}
-		if _, least := f.chargeWith(func() resource.Amounts { return at.Node.Pool().Charge(w.Request()) }); least.Level != nil {
+		if _, least := f.chargeWith(Spot{Spot: cluster.Spot{Node: at.Node, Request: w.Request()}}); least.Level != nil {
 			refused.pools = append(refused.pools, at.Node.Pool())
 		} else if refused.nodes = append(refused.nodes, placed.Node); f.budget <= 0 {
 			return false
@@ -125,15 +125,15 @@ func (f *fitter) grant(w Wish) bool {
 }
 
 // chargeWith returns the charge of the spots so far with one more, and the limit that this would pass.
-func (f *fitter) chargeWith(more func() resource.Amounts) (charge resource.Amounts, short quota.Shortage) {
+func (f *fitter) chargeWith(at Spot) (charge resource.Amounts, short quota.Shortage) {
 	if !f.metered {
 		return nil, short
 	}
-	if charge = more(); len(f.steps) > 0 {
+	if charge = at.Charge(); len(f.steps) > 0 {
 		charge = charge.Plus(f.steps[len(f.steps)-1].charge)
 	}
 	if f.scope.batch != nil {
-		short = f.unaffordable(f.scope.batch, charge)
+		short = f.unaffordable(f.scope.batch, charge, append(f.spots, at)...)
 	}
 	return charge, short
 }

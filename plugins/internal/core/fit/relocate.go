@@ -160,9 +160,14 @@ func (sc *Scenario) beyondLimits(slots []*hold.Slot, moves []Move) (beyond []*ho
 		moved[move.Slot] = &move.To
 	}
 	var charge resource.Amounts
+	var uses []use
 	for _, slot := range slots {
-		if with := charge.Plus(cmp.Or(moved[slot], &slot.Room).Charge()); sc.Shortage(with).Level == nil {
-			charge = with
+		room, using := cmp.Or(moved[slot], &slot.Room), uses
+		if len(room.Shared) > 0 {
+			using = append(using, use{room.Like.Devices, room.Pool})
+		}
+		if with := charge.Plus(room.Charge()); sc.shortage(with, using).Level == nil {
+			charge, uses = with, using
 		} else {
 			beyond = append(beyond, slot)
 		}

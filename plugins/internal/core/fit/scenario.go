@@ -30,6 +30,8 @@ type Scenario struct {
 	// freed is by the very queue that a gone pod is charged to.
 	freed   map[*quota.Queue]resource.Amounts
 	freedOn map[*cluster.Node]resource.Amounts
+	// vacatedDevices has the shared ones of which a user is or was gone. freed leaves them out.
+	vacatedDevices map[string]cluster.Device
 
 	// room is how many pods like the batch's gauge the nodes have room for. It is counted when first needed.
 	room     int
@@ -89,15 +91,19 @@ func (sc *Scenario) toggle(u *Unit, sign int) {
 	}
 	if sc.freed == nil && len(u.Pods) > 0 {
 		sc.freed, sc.freedOn = map[*quota.Queue]resource.Amounts{}, map[*cluster.Node]resource.Amounts{}
+		sc.vacatedDevices = map[string]cluster.Device{}
 	}
 	for _, p := range u.Pods {
 		if sc.Stuck(p) && !u.EvenStuck {
 			continue
 		}
+		for _, device := range p.Devices.Shared() {
+			sc.vacatedDevices[device.ID] = device
+		}
 		sc.recounting(func() {
 			was := sc.Gone(p)
 			if sc.whatIf.Gone.Add(p, sign); was != sc.Gone(p) {
-				sc.freed[p.Queue()] = sc.freed[p.Queue()].Plus(sc.freedBy(p).Times(sign))
+				sc.freed[p.Queue()] = sc.freed[p.Queue()].Plus(p.Pool().Charge(p.Request).Times(sign))
 				sc.freedOn[p.Node()] = sc.freedOn[p.Node()].Plus(p.Request.Times(sign))
 			}
 		}, p.Node())
@@ -171,6 +177,9 @@ func (sc *Scenario) usedIn(sh quota.Share) resource.Amounts {
 			used = used.Minus(freed)
 		}
 	}
+	if len(sc.vacatedDevices) > 0 {
+		used = used.Minus(sc.devicesFreedIn(sh))
+	}
 	return used
 }
 
@@ -179,8 +188,12 @@ func (sc *Scenario) KeepingIn(sh quota.Share) []hold.Keeping {
 	return sc.Holds.KeepingIn(sh, sc.usedIn(sh), &sc.whatIf)
 }
 
-// Shortage returns the limit that is in the way of a charge, if any.
+// Shortage returns the limit that is in the way of a charge for the batch, if any.
 func (sc *Scenario) Shortage(charge resource.Amounts) quota.Shortage {
+	return sc.shortage(charge, sc.Batch.uses())
+}
+
+func (sc *Scenario) shortage(charge resource.Amounts, uses []use) quota.Shortage {
 	plain := len(sc.whatIf.Gone)+len(sc.whatIf.Lifted)+len(sc.Holds.Of(sc.Batch.Gang)) == 0
 	var counted quota.Share
 	var used, kept resource.Amounts
@@ -194,7 +207,7 @@ func (sc *Scenario) Shortage(charge resource.Amounts) quota.Shortage {
 		default:
 			counted, used, kept = sh, sc.usedIn(sh), hold.Total(sc.KeepingIn(sh))
 		}
-		return used.Get(name) + kept.Get(name)
+		return used.Get(name) + kept.Get(name) - sc.paidByOthers(sh, uses).Get(name)
 	})
 }
 
@@ -274,7 +287,7 @@ func (sc *Scenario) place(placer Placer, explain bool) (*Placement, *Misfit) {
 	}
 	placement := &Placement{Spots: f.spots, Bulk: f.bulk}
 	if sc.Batch.Loose() || f.metered {
-		if short := sc.unaffordable(sc.Batch, placement.Charge()); short.Level != nil {
+		if short := sc.unaffordable(sc.Batch, placement.Charge(), f.spots...); short.Level != nil {
 			return nil, &Misfit{Short: short}
 		}
 	}

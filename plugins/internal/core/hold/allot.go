@@ -148,11 +148,11 @@ func (l *List) KeepingIn(sh quota.Share, used resource.Amounts, w *WhatIf) (keep
 			}
 			usable = h.charge.Minus(kept)
 		}
-		awaited := l.awaitedIn(h, sh)
+		awaited, size := l.awaitedIn(h, sh), func(p *cluster.Pod) resource.Amounts { return l.cluster.ChargeIn(sh, p) }
 		if len(kept) > 0 {
-			keeping = append(keeping, Keeping{h, a.allot(kept, awaited, (*cluster.Pod).Charge)})
+			keeping = append(keeping, Keeping{h, a.allot(kept, awaited, size)})
 		}
-		a.allotOwn(usable, awaited, (*cluster.Pod).Charge)
+		a.allotOwn(usable, awaited, size)
 	}
 	return keeping
 }

@@ -76,7 +76,7 @@ func (r *rights) yielding() (units []*unit) {
 		if g == r.Batch.Gang || h.Kind() == hold.MinResources && !straddles(g) {
 			continue
 		}
-		u := &unit{Unit: fit.Unit{Holds: []*hold.Hold{h}}, gang: g}
+		u := holding(h)
 		if !r.Precedes(h) {
 			if u.cause = r.causeForHold(h); u.cause == "" || r.guardsRepair(h, u.cause) {
 				continue
@@ -164,15 +164,16 @@ func (r *rights) causeForSingle(p *cluster.Pod) Cause {
 	if p.Phase() == cluster.Binding || r.Stuck(p) {
 		return ""
 	}
-	return r.cause(p.Gang(), p.Queue(), p.Stake(), hold.Running, nil)
+	return r.cause(part(p), p.Queue(), p.Stake(), hold.Running, nil)
 }
 
 // rightful returns those of a gang's live pods that the batch has a right to. Each is judged in the queue that it is
 // charged to, with all that the gang has there: a launcher is no more borrowed than its workers.
 func (r *rights) rightful(g *cluster.Gang, pods []*cluster.Pod) (_ []*cluster.Pod, strongest Cause) {
-	charges := stakesOf(pods).withHolds(r.Holds.Of(g), hold.Running)
+	all := &unit{Unit: fit.Unit{Pods: pods, Holds: r.Holds.Of(g)}, gang: g}
+	charges := stakesOf(pods).withHolds(all.Holds, hold.Running)
 	for q, charge := range charges {
-		cause := r.cause(g, q, charge, hold.Running, nil)
+		cause := r.cause(all, q, charge, hold.Running, nil)
 		if cause == "" {
 			delete(charges, q)
 		}

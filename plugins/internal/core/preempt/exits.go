@@ -97,5 +97,5 @@ func (r *rights) causeForLeaving(p *cluster.Pod) Cause {
 	for _, sh := range p.Queue().Shares() {
 		back[sh] = sh.Usage().Leaving.Times(-1)
 	}
-	return r.cause(p.Gang(), p.Queue(), p.Stake(), hold.Running, back)
+	return r.cause(part(p), p.Queue(), p.Stake(), hold.Running, back)
 }

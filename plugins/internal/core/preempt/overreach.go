@@ -131,7 +131,7 @@ func (r *rights) overreach(units []*unit) *unit {
 		}
 		taken[m].addAll(t.surplus)
 		rightful := func(q *quota.Queue) bool {
-			return r.right(t.gang, q, t.rest[q], m, taken[m]) != "" || t.cause == MaxRuntime && r.makesWay(q, t.rest[q], taken[m])
+			return r.right(t.unit, q, t.rest[q], m, taken[m]) != "" || t.cause == MaxRuntime && r.makesWay(q, t.rest[q], taken[m])
 		}
 		if len(t.rest) > 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(t.rest)), rightful) {
 			return t.unit

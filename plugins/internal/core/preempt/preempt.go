@@ -108,6 +108,20 @@ type unit struct {
 	breaksBudget bool
 }
 
+// part is some members of one gang.
+func part(pods ...*cluster.Pod) *unit { return &unit{Unit: fit.Unit{Pods: pods}, gang: pods[0].Gang()} }
+
+func holding(h *hold.Hold) *unit {
+	return &unit{Unit: fit.Unit{Holds: []*hold.Hold{h}}, gang: h.Gang()}
+}
+
+// uses reports whether the unit has room in the pool, or is charged to it.
+func (u *unit) uses(pool string) bool {
+	kept := func(slot *hold.Slot) bool { return slot.Pool != nil && slot.Pool.Name == pool }
+	return slices.ContainsFunc(u.Pods, func(p *cluster.Pod) bool { return p.Pool().Name == pool || p.Node().Pool().Name == pool }) ||
+		slices.ContainsFunc(u.Holds, func(h *hold.Hold) bool { return slices.ContainsFunc(h.Slots(), kept) })
+}
+
 // evicts is false for a unit that only yields a hold, or awaits pods that are leaving anyway.
 func (u *unit) evicts() bool { return u.gang != nil && len(u.Pods) > 0 }
 

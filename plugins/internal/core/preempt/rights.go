@@ -178,9 +178,24 @@ func (b byShare) add(q *quota.Queue, charge resource.Amounts) {
 // reclaims reports whether the batch may take a charge from another queue, from whose shares that much is taken
 // already. Only the levels below their common ancestor count. One of the gang's must stay within its guarantee, and
 // all of the other's must borrow.
-func (r *rights) reclaims(from *quota.Queue, charge resource.Amounts, m hold.Measure, taken byShare) bool {
+func (r *rights) reclaims(u *unit, from *quota.Queue, charge resource.Amounts, m hold.Measure, taken byShare) bool {
 	return slices.ContainsFunc(r.guarantees, func(own guarantee) bool {
-		return !own.share.Has(from) && r.borrowed(from, charge, own.contested, m, taken)
+		return !own.share.Has(from) && r.reaches(own, u, from, charge) && r.borrowed(from, charge, own.contested, m, taken)
+	})
+}
+
+// reaches keeps a pool's guarantee to that pool. A parent's limit spans all pools, so whoever fills it is in this one too.
+func (r *rights) reaches(own guarantee, u *unit, from *quota.Queue, charge resource.Amounts) bool {
+	return slices.ContainsFunc(own.contested, func(a resource.Amount) bool {
+		pool, name := resource.PoolOf(a.Name), resource.NameOf(a.Name)
+		return pool == "" || u.uses(pool) || charge.Get(name) > 0 && r.sharesFullLimit(from, name)
+	})
+}
+
+func (r *rights) sharesFullLimit(other *quota.Queue, name corev1.ResourceName) bool {
+	asked := r.Batch.Charge.Beyond(r.ownRoom()).Get(name)
+	return slices.ContainsFunc(r.Batch.Gang.Queue().Chain(), func(level *quota.Queue) bool {
+		return other.Under(level) && level.Limit.Names(name) && r.Holds.Usage(level.Total(), name, hold.Expected)+asked > level.Limit.Get(name)
 	})
 }
 
@@ -204,21 +219,21 @@ func (p *Preemptor) borrows(sh quota.Share, charge, contested resource.Amounts, 
 	})
 }
 
-// cause says by which right a charge that a gang has in a queue may be cleared. It is empty for none.
-func (r *rights) cause(holder *cluster.Gang, from *quota.Queue, charge resource.Amounts, m hold.Measure, taken byShare) Cause {
+// cause says by which right the charge that a unit has in a queue may be cleared. It is empty for none.
+func (r *rights) cause(u *unit, from *quota.Queue, charge resource.Amounts, m hold.Measure, taken byShare) Cause {
 	if r.Batch.NeverPreempts() {
 		return ""
 	}
-	return r.right(holder, from, charge, m, taken)
+	return r.right(u, from, charge, m, taken)
 }
 
-func (r *rights) right(holder *cluster.Gang, from *quota.Queue, charge resource.Amounts, m hold.Measure, taken byShare) Cause {
+func (r *rights) right(u *unit, from *quota.Queue, charge resource.Amounts, m hold.Measure, taken byShare) Cause {
 	switch {
-	case r.outranks(from, holder):
+	case r.outranks(from, u.gang):
 		return Priority
-	case r.reclaims(from, charge, m, taken):
+	case r.reclaims(u, from, charge, m, taken):
 		return Reclaim
-	case r.above(from) && !r.gaveTurnTo(holder) && r.borrowed(from, charge, nil, m, taken):
+	case r.above(from) && !r.gaveTurnTo(u.gang) && r.borrowed(from, charge, nil, m, taken):
 		return QueuePriority
 	default:
 		return ""
@@ -231,5 +246,5 @@ func (r *rights) causeForHold(h *hold.Hold) Cause {
 	if h.Kind().Firm() && r.Batch.NeverPreempts() {
 		return ""
 	}
-	return r.right(h.Gang(), h.Gang().Queue(), h.Charge(), h.Kind().Measure(), nil)
+	return r.right(holding(h), h.Gang().Queue(), h.Charge(), h.Kind().Measure(), nil)
 }

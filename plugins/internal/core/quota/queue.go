@@ -72,7 +72,7 @@ type Queue struct {
 	// fault is set if the chain does not end in a proper root. The queue then starts nothing.
 	fault *Fault
 
-	// total is always the sum of own over the queue and its descendants.
+	// total is always the sum of own over the queue and its descendants, with each shared device once.
 	own, total             Usage
 	ownByPool, totalByPool ByPool
 	// priorities divides own.Used by the pods' priority.

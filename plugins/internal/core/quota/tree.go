@@ -30,11 +30,13 @@ type Tree struct {
 	pools  map[string]*Pool
 	tariff tariff
 	pooled bool
+	// payments has the devices that several queues pay for.
+	payments map[string][]Payment
 }
 
 // NewTree has only the default queue.
 func NewTree() *Tree {
-	t := &Tree{queues: map[string]*Queue{}, pools: map[string]*Pool{}}
+	t := &Tree{queues: map[string]*Queue{}, pools: map[string]*Pool{}, payments: map[string][]Payment{}}
 	t.Named(v1alpha1.DefaultQueue)
 	return t
 }
@@ -86,6 +88,19 @@ func (t *Tree) CountGangs(q *Queue, n int) {
 
 // Charge adds a pod to the queue, or with a sign of -1 takes it out.
 func (t *Tree) Charge(q *Queue, in *Pool, charge resource.Amounts, priority int32, leaving bool, sign int) {
+	change := usageOf(charge, leaving, sign)
+	if q.priorities[priority] = q.priorities[priority].Plus(change.Used); len(q.priorities[priority]) == 0 {
+		delete(q.priorities, priority)
+	}
+	q.own = q.own.plus(change)
+	q.ownByPool.Add(in.Name, change.Used)
+	for _, level := range q.chain {
+		level.count(in, change)
+	}
+	t.stale = t.stale || q.unused()
+}
+
+func usageOf(charge resource.Amounts, leaving bool, sign int) Usage {
 	change := Usage{Used: charge}
 	if sign < 0 {
 		change.Used = charge.Times(sign)
@@ -93,16 +108,12 @@ func (t *Tree) Charge(q *Queue, in *Pool, charge resource.Amounts, priority int3
 	if leaving {
 		change.Leaving = change.Used
 	}
-	if q.priorities[priority] = q.priorities[priority].Plus(change.Used); len(q.priorities[priority]) == 0 {
-		delete(q.priorities, priority)
-	}
-	q.own = q.own.plus(change)
-	q.ownByPool.Add(in.Name, change.Used)
-	for _, level := range q.chain {
-		level.total = level.total.plus(change)
-		level.totalByPool.Add(in.Name, change.Used)
-	}
-	t.stale = t.stale || q.unused()
+	return change
+}
+
+func (q *Queue) count(in *Pool, change Usage) {
+	q.total = q.total.plus(change)
+	q.totalByPool.Add(in.Name, change.Used)
 }
 
 // Stale means that Link has work to do.
@@ -130,6 +141,9 @@ func (t *Tree) Link() (repriced bool) {
 				level.totalByPool.Add(pool, used)
 			}
 		}
+	}
+	for _, payments := range t.payments {
+		countRepeats(payments, -1)
 	}
 	return repriced
 }
