@@ -104,7 +104,7 @@ func podSpec(p *pod) cluster.PodSpec {
 	if devicesOf(p) != nil {
 		fmt.Fprint(shape, p.job.wishes, p.job.shares)
 	}
-	return cluster.PodSpec{
+	spec := cluster.PodSpec{
 		Devices: devicesOf(p), AdmittedPool: p.admittedPool,
 		Object: p.object, GangKey: keyOf(p.job), Request: toCore(p.request), Shape: shape.Sum64(), Revision: revisionOf(p.revision),
 		Priority: p.priority, NodeName: p.node, Admitted: p.admitted, Nominated: p.nominated, Started: p.started,
@@ -112,6 +112,25 @@ func podSpec(p *pod) cluster.PodSpec {
 		Checkpoint: p.checkpoint, GangStarted: p.gangStarted, Critical: p.job != nil && p.job.critical,
 		HasClaims: devicesOf(p) != nil, Gated: p.gated, NeverPreempts: p.job != nil && p.job.polite, Finite: p.finite, Replaced: p.job != nil && !p.job.bare,
 	}
+	if r := p.role; r != nil {
+		if spec.Role, spec.Leads, spec.Indexed = r.name, r.leads, r.indexed; r.indexed {
+			spec.Index = p.index
+		}
+	}
+	return spec
+}
+
+func roleSpec(j *job, r *role) cluster.Role {
+	spec := cluster.Role{
+		Name: r.name, Minimum: r.needed(), Desired: r.wanted(), Keep: r.wanted(), Succeeded: r.succeeded > 0,
+		GroupSize: r.groupSize, GroupTopology: r.groupKey, Anywhere: r.anywhere, Later: r.later || r.gradual,
+	}
+	if spec.Later {
+		size := r.size.plus(amounts{podSlots: 1})
+		object := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: j.selector}}
+		spec.Template = new(podSpec(&pod{object: object, job: j, role: r, request: size, asked: size, priority: j.priority + r.priority, finite: !j.service}))
+	}
+	return spec
 }
 
 func gangSpec(j *job) cluster.GangSpec {
@@ -120,6 +139,9 @@ func gangSpec(j *job) cluster.GangSpec {
 		Successors: j.successors, CreatesPodsGradually: j.gradual, Revision: revisionOf(j.revision), MinResources: toCore(j.minResources),
 		Runtime: j.runtime, Deadline: j.deadline, RequiredTopology: j.requiredTopology, PreferredTopology: strings.Fields(j.preferredTopology),
 		NotPreemptible: j.notPreemptible,
+	}
+	for _, r := range j.roles {
+		spec.Roles = append(spec.Roles, roleSpec(j, r))
 	}
 	if j.grouped {
 		spec.Desired = -1
@@ -258,7 +280,7 @@ func (s scheduler) holds() (holds []hold) {
 			converted.awaited = append(converted.awaited, p.Object.UID)
 		}
 		for _, kept := range h.Slots() {
-			room := slot{request: fromCore(kept.Request), shared: fromCore(kept.Shared), bulk: kept.Bulk}
+			room := slot{request: fromCore(kept.Request), shared: fromCore(kept.Shared), bulk: kept.Bulk, role: kept.Like.Role, index: kept.Like.Index}
 			if kept.Housed() {
 				room.node = kept.Node.Name
 			}

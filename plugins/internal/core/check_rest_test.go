@@ -56,8 +56,8 @@ func (w *world) checkHoldHasAUse(holds []hold, h hold) {
 	switch j := h.job; {
 	case h.kind == forPreemption && !slices.ContainsFunc(w.pods, isTerminating):
 		w.t.Fatalf("the victims of gang %s are gone, but it has not started:\n%s", j.name, w)
-	case h.kind == forStarvation && (j.count(isPending) == 0 || housed(holds, j) < j.short() || len(h.forPods()) > max(1, j.short())):
-		w.t.Fatalf("gang %s has %d slots for a need of %d:\n%s", j.name, len(h.slots), j.short(), w)
+	case h.kind == forStarvation && (j.count(isPending) == 0 || w.lacks(j, isLive, holds) > 0 || len(j.roles) == 0 && len(h.forPods()) > max(1, w.short(j))):
+		w.t.Fatalf("gang %s has %d slots for a need of %d:\n%s", j.name, len(h.slots), w.short(j), w)
 	case h.kind == forStarvation && !w.mayHaveStarved(j):
 		w.t.Fatalf("gang %s has a reservation, but has not starved:\n%s", j.name, w)
 	case h.kind == forRepair && !j.ran && !j.gradual:
@@ -182,7 +182,7 @@ func (w *world) checkRestartLosesNothing() {
 	holds, starts, evictions, before := w.sched.holds(), w.starts, w.evictions, w.String()
 	// A new leader knows of no back-off and no repair that has timed out, and completes a minimum that is partly bound before all else.
 	startsAnew := slices.ContainsFunc(w.jobs, func(j *job) bool {
-		return w.backsOff(j) || j.count(isLive) > 0 && j.short() > 0 || j.count(isLost) > 0 || w.seemsToHaveMadeWay(j)
+		return w.backsOff(j) || j.count(isLive) > 0 && (w.short(j) > 0 || w.hasBrokenGroup(j)) || j.count(isLost) > 0 || w.seemsToHaveMadeWay(j)
 	})
 	w.restart()
 	w.checkLedger()
@@ -195,7 +195,7 @@ func (w *world) checkRestartLosesNothing() {
 		j := holds[0].job
 		nominated := j.count(func(p *pod) bool { return p.nominated != "" }) > 0
 		outranked := slices.ContainsFunc(w.jobs, func(other *job) bool { return other.count(isPending) > 0 && w.mayOutrank(other, j) })
-		if nominated && !outranked && housed(w.sched.holds(), j) < j.short() {
+		if nominated && !outranked && w.lacks(j, isLive, w.sched.holds()) > 0 {
 			w.t.Fatalf("a restart cost gang %s the room that it had evicted for:\n%s\nafter\n%s", j.name, w, before)
 		}
 	}

@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -11,9 +12,22 @@ import (
 // mayOutrank is false only where no right can apply.
 func (w *world) mayOutrank(j, other *job) bool {
 	if j.queue == other.queue {
-		return j.priority > other.priority
+		return j.priority > other.lowestPriority()
 	}
 	return w.queueOutranks(j.queue, other.queue) || w.anyLevel(j.queue, (*queue).hasGuarantee)
+}
+
+func (j *job) lowestPriority() int32 {
+	lowest := j.priority
+	for _, r := range j.roles {
+		lowest = min(lowest, j.priority+r.priority)
+	}
+	return lowest
+}
+
+// priorityWith is the highest of these pods and of the job's live ones.
+func (j *job) priorityWith(pods []*pod) int32 {
+	return slices.MaxFunc(slices.Concat(pods, those(j.pods, isLive)), func(a, b *pod) int { return cmp.Compare(a.priority, b.priority) }).priority
 }
 
 func (w *world) checkRight(before snapshot, j *job, v victims) {
@@ -30,12 +44,12 @@ func (w *world) checkRight(before snapshot, j *job, v victims) {
 	rightful, pods := false, v.withUnbound()
 	// Where the minimum is borrowed in part, the right is to the whole gang, and so to any part of it.
 	all := slices.Concat(pods, those(v.job.pods, isLive))
-	if len(all)-len(those(all, borrowed)) < v.job.needed() && v.cause != byPriority {
+	if w.lacks(v.job, func(p *pod) bool { return slices.Contains(all, p) && !borrowed(p) }, nil) > 0 && v.cause != byPriority {
 		pods = all
 	}
 	switch v.cause {
 	case byPriority:
-		rightful = v.job.priority < j.priority && slices.ContainsFunc(pods, func(p *pod) bool { return p.chargedTo() == j.queue })
+		rightful = slices.ContainsFunc(j.pods, func(p *pod) bool { return p.priority > v.job.priorityWith(pods) }) && slices.ContainsFunc(pods, func(p *pod) bool { return p.chargedTo() == j.queue })
 	case byReclaim:
 		rightful = w.anyLevel(j.queue, (*queue).hasGuarantee) && slices.ContainsFunc(pods, borrowed)
 	case byQueuePriority:
@@ -127,7 +141,7 @@ func (w *world) checkAvoidsRefusals(before snapshot, p *pod) {
 	refused := func(node string) bool {
 		return slices.ContainsFunc(w.refusals, func(r refusal) bool { return r.job == p.job && r.node == node && w.now.Sub(r.at) < time.Hour })
 	}
-	if !refused(p.on()) || p.job.requiredTopology != "" || p.job.gradual || w.pooled() || p.job.wishes > 0 {
+	if !refused(p.on()) || p.job.requiredTopology != "" || p.job.gradual || p.role != nil && p.role.groupKey != "" || w.pooled() || p.job.wishes > 0 {
 		return
 	}
 	used, kept := w.usedByNode(anyPod), merged(before.holds)

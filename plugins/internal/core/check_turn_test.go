@@ -11,9 +11,10 @@ import (
 // checkStart is the promises of whole or nothing, and of the limit.
 func (w *world) checkStart(before snapshot, j *job, placed []*pod) {
 	w.t.Helper()
-	if kept := housed(w.sched.holds(), j); kept < j.short() {
-		w.t.Fatalf("gang %s has %d placed and %d reserved, with a minimum of %d:\n%s", j.name, j.count(isLive), kept, j.needed(), w)
+	if holds := w.sched.holds(); w.lacks(j, isLive, holds) > 0 {
+		w.t.Fatalf("gang %s has %d placed and %d reserved, with a minimum of %d:\n%s", j.name, j.count(isLive), housed(holds, j), j.needed(), w)
 	}
+	w.checkGroups(j, placed)
 	if homes := w.homes(j); len(homes) > 1 {
 		w.t.Fatalf("gang %s is in the domains %v:\n%s", j.name, sets.List(homes), w)
 	}
@@ -70,7 +71,7 @@ func (w *world) checkBind(p *pod, a assignment) {
 		w.t.Fatalf("all members of the plan of %s have arrived, but it is not open:\n%s", p, w)
 	case a.node != p.spot.node || a.queue != p.spot.queue || a.pool != p.spot.pool:
 		w.t.Fatalf("pod %s was placed as %+v, and is bound as %+v", p, p.spot, a)
-	case p.plan.broken && housed(w.sched.holds(), p.job) < p.job.short():
+	case p.plan.broken && w.lacks(p.job, isLive, w.sched.holds()) > 0:
 		w.t.Fatalf("pod %s binds, although its minimum lost a member before all had arrived:\n%s", p, w)
 	}
 }
@@ -117,7 +118,9 @@ func (w *world) checkEviction(before snapshot, e eviction) {
 			w.t.Fatalf("%v are evicted, although they are critical:\n%s", v.pods, w)
 		}
 		hastened := !slices.ContainsFunc(v.pods, func(p *pod) bool { return !slices.Contains(before.terminating, p) })
-		if !hastened && v.job.count(isLive) > 0 && v.job.short() > 0 {
+		// A group that its domain keeps from being repaired goes by itself.
+		confined := e.preemptor == nil && !v.whole && !slices.ContainsFunc(v.pods, func(p *pod) bool { return p.role == nil || p.role.groupKey == "" })
+		if w.checkGroupsGoWhole(before, v); !hastened && !confined && v.job.count(isLive) > 0 && w.short(v.job) > 0 {
 			w.t.Fatalf("gang %s is left with %d of its minimum of %d:\n%s", v.job.name, v.job.count(isLive), v.job.needed(), w)
 		}
 	}
@@ -152,7 +155,7 @@ func (w *world) willFit(j *job) bool {
 		return room{w, w.staying, nil}.quotaTakes(j, h.housed().total())
 	}
 	// The members of other holds may fill the room of the minResources.
-	return housed(holds, j) >= max(1, j.short()) && fits(hold{slots: merged(own).forPods()}) && fits(merged(holdsThat(own, ofKind(forPreemption))))
+	return housed(holds, j) > 0 && w.lacks(j, isLive, holds) == 0 && fits(hold{slots: merged(own).forPods()}) && fits(merged(holdsThat(own, ofKind(forPreemption))))
 }
 
 // checkNoneCanBeSpared tries the preemptor with all of a gang's victims left running, and with each that could stay alone.
@@ -163,7 +166,8 @@ func (w *world) checkNoneCanBeSpared(before snapshot, j *job, v victims) {
 	each := own.slots[0].request
 	// A victim's holds go with it, and are not there to count any more.
 	uncountable := func(h hold) bool { return h.job == v.job || h.kind == forMinResources }
-	if slices.ContainsFunc(slices.Concat(before.holds, holds), uncountable) || !j.minResources.plus(v.job.minResources).isZero() || j.shares != "" ||
+	if slices.ContainsFunc(slices.Concat(before.holds, holds), uncountable) || !j.minResources.plus(v.job.minResources).isZero() || j.shares != "" || len(j.roles) > 1 ||
+		len(j.roles) == 1 && j.roles[0].groupKey != "" && j.count(isLive) > 0 ||
 		slices.ContainsFunc(own.slots, func(s slot) bool { return s.request != each }) {
 		return
 	}
@@ -171,7 +175,8 @@ func (w *world) checkNoneCanBeSpared(before snapshot, j *job, v victims) {
 	// After an edit there may be a right to the pods in one queue only, and to the rest only with them.
 	straddles := slices.ContainsFunc(choices[0], func(p *pod) bool { return p.chargedTo() != choices[0][0].chargedTo() })
 	for i := range v.pods {
-		if !straddles && v.cause != byOverrun && v.cause != byMaxRuntime && v.job.count(isLive)+1 >= v.job.needed() {
+		stays := func(p *pod) bool { return isLive(p) || p == v.pods[i] }
+		if !straddles && v.cause != byOverrun && v.cause != byMaxRuntime && v.pods[i].role.together() == 1 && w.lacks(v.job, stays, nil) == 0 {
 			choices = append(choices, v.pods[i:i+1])
 		}
 	}

@@ -207,8 +207,20 @@ func (w *world) checkPools(j *job, placed []*pod) {
 	if !w.listsPools(j.queue) {
 		return
 	}
+	if len(j.roles) == 0 || j.roles[0].leads && j.roles[0].size[gpu] > 0 && j.count(j.roles[0].has(anyPod)) > 0 {
+		w.checkOnePool(j, j.pods, placed)
+	}
+	for _, r := range j.roles {
+		if own := those(placed, r.has(anyPod)); len(own) > 0 {
+			w.checkOnePool(j, those(j.pods, r.has(anyPod)), own)
+		}
+	}
+}
+
+func (w *world) checkOnePool(j *job, pods, placed []*pod) {
+	w.t.Helper()
 	revision := placed[0].revision
-	now, before := w.gpuPools(placed, revision), w.gpuPools(those(j.pods, func(p *pod) bool { return !slices.Contains(placed, p) }), revision)
+	now, before := w.gpuPools(placed, revision), w.gpuPools(those(pods, func(p *pod) bool { return !slices.Contains(placed, p) }), revision)
 	couldStay := func(pool string) bool {
 		return !slices.ContainsFunc(those(j.pods, func(p *pod) bool { return isPending(p) || slices.Contains(placed, p) }), func(p *pod) bool {
 			return !slices.ContainsFunc(w.nodes, func(n *node) bool {
@@ -241,7 +253,7 @@ func (r room) takesIn(pool string, j *job, n int, each amounts) bool {
 	request := each.times(n)
 	if r.w.listsPools(j.queue) && each[gpu] > 0 && j.count(isLive) > 0 {
 		// With only a launcher running, its workers go where room is kept for them.
-		if homes := r.w.gpuPools(j.pods, j.revision); !homes.Has(pool) || j.count(isOutdated) > 0 {
+		if homes := r.w.gpuPools(j.pods, j.revision); !homes.Has(pool) || j.count(isOutdated) > 0 || len(j.roles) > 1 {
 			return false
 		}
 	}

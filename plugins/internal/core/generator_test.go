@@ -20,6 +20,8 @@ type generator struct {
 	// protects adds the queues' priorities and run times, and gangs that are critical or not preemptible.
 	protects bool
 	fleet    fleet
+	// crews adds gangs that have roles and groups.
+	crews bool
 }
 
 // fleet is how the nodes and their GPUs differ.
@@ -37,6 +39,9 @@ var poolNames = []string{"x", "y", "z"}
 
 func (g generator) labels(t *rapid.T) map[string]string {
 	labels := rack(oneOf(t, "rack", "a", "b"))
+	if g.crews {
+		labels["host"] = fmt.Sprint(g.w.serial)
+	}
 	if g.fleet == inPools {
 		labels[v1alpha1.PoolLabel] = oneOf(t, "pool", "x", "y", "x", "y", "z", "")
 	}
@@ -171,7 +176,9 @@ func (g generator) plainJob(t *rapid.T, name string, mostReplicas int, queues []
 
 func (g generator) tinyService(t *rapid.T, name string, queues []string) *job {
 	j := g.plainJob(t, name, 3, queues)
-	j.service = true
+	if j.service = true; g.crews && rapid.Bool().Draw(t, "has roles") {
+		g.roles(t, j)
+	}
 	return j
 }
 
@@ -179,18 +186,27 @@ func (g generator) job(t *rapid.T) *job {
 	j := g.plainJob(t, fmt.Sprint("j", len(g.w.jobs)), 5, queueNames)
 	j.service, j.polite = oneIn(t, 4, "service"), oneIn(t, 8, "polite")
 	j.runtime = oneOf(t, "runtime", 0, 10*time.Second, 10*time.Minute)
-	anywhere := func(*job) {}
-	oneOf(t, "topology", anywhere, anywhere, anywhere, inOneRack, inFewRacks)(j)
-	if !g.mixed {
-		return j
+	oneOf(t, "topology", asItIs, asItIs, asItIs, inOneRack, inFewRacks)(j)
+	if g.mixed {
+		g.vary(t, j)
 	}
+	if g.crews && !oneIn(t, 3, "plain") {
+		if g.roles(t, j); j.preferredTopology != "" {
+			j.preferredTopology += " host"
+		}
+	}
+	return j
+}
+
+func asItIs(*job) {}
+
+func (g generator) vary(t *rapid.T, j *job) {
 	rollsOut := func(j *job) { j.service, j.revision = true, 1 }
-	oneOf(t, "owner", anywhere, anywhere, labelled, gradual, rollsOut)(j)
+	oneOf(t, "owner", asItIs, asItIs, labelled, gradual, rollsOut)(j)
 	if oneIn(t, 6, "selects") {
 		j.selector = rack(oneOf(t, "rack", "a", "b"))
 	}
 	j.grace, j.guarded = oneOf(t, "grace", grace, grace, grace, time.Second, year), oneIn(t, 8, "guarded")
-	return j
 }
 
 func (g generator) somePod(test func(*pod) bool, do func(*pod)) func(*rapid.T) {
@@ -270,6 +286,9 @@ func (g generator) editJob(t *rapid.T) {
 			j.notPreemptible = !j.notPreemptible
 		case action == 0:
 			j.runtime = oneOf(t, "runtime", 0, 10*time.Second, 10*time.Minute)
+		case len(j.roles) > 0 && (action == 1 || action > 3):
+			r := oneOf(t, "role", j.roles...)
+			scaled(r, r.succeeded+rapid.IntRange(max(1, r.groupSize), 6).Draw(t, "replicas"))(j)
 		case action == 1:
 			j.minimum = rapid.IntRange(1, j.replicas).Draw(t, "minimum")
 		case action == 2:

@@ -160,6 +160,7 @@ func left(limits, used amounts) (left amounts) {
 type job struct {
 	name, queue       string
 	replicas, minimum int
+	roles             []*role
 	// sizes are dealt to the pods in turn.
 	sizes        []amounts
 	minResources amounts
@@ -201,7 +202,13 @@ type job struct {
 func (j *job) wanted() int { return max(0, j.replicas-j.succeeded) }
 
 // needed is the minimum, which is never more than the owner still wants.
-func (j *job) needed() int { return min(j.minimum, max(1, j.wanted())) }
+func (j *job) needed() int {
+	wanted := j.wanted()
+	for _, r := range j.roles {
+		wanted -= r.wanted() % r.together()
+	}
+	return min(j.minimum, max(1, wanted))
+}
 
 func (j *job) count(test func(*pod) bool) (n int) {
 	for _, p := range j.pods {
@@ -212,14 +219,12 @@ func (j *job) count(test func(*pod) bool) (n int) {
 	return n
 }
 
-// short is how many more members have to be placed together.
-func (j *job) short() int { return max(0, j.needed()-j.count(isLive)) }
-
 // pod is a pod as the API server has it, and its part in a plan.
 type pod struct {
 	object *corev1.Pod
 	// job is nil for another scheduler's pod.
 	job             *job
+	role            *role
 	index, revision int
 	// request is what the pod takes of its node, and asked the least that it would.
 	request, asked amounts
@@ -337,8 +342,9 @@ type hold struct {
 
 // slot has no node while only the quota is kept.
 type slot struct {
-	node, pool      string
-	request, shared amounts
+	node, pool, role string
+	index            int
+	request, shared  amounts
 	// bulk is a piece of minResources.
 	bulk bool
 }

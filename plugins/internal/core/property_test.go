@@ -41,6 +41,17 @@ func TestThePromisesHoldInPoolsAndWithDevices(t *testing.T) {
 	})
 }
 
+func TestThePromisesHoldWithRolesAndGroups(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		w.checksKeptRoom = true
+		generator{
+			w: w, crews: true, mixed: rapid.Bool().Draw(t, "mixed"), protects: rapid.Bool().Draw(t, "protects"),
+			fleet: oneOf(t, "fleet", allAlike, allAlike, allAlike, inPools, withDevices),
+		}.run(t)
+	})
+}
+
 func (g generator) run(t *rapid.T) {
 	for range rapid.IntRange(1, 4).Draw(t, "nodes") {
 		g.addNode(t)
@@ -61,7 +72,7 @@ func TestEvictionsEndInTinyStaticWorlds(t *testing.T) {
 		w.checksKeptRoom = true
 		generator{
 			w: w, mixed: rapid.IntRange(0, 3).Draw(t, "mixed") > 0, protects: rapid.Bool().Draw(t, "protects"),
-			fleet: oneOf(t, "fleet", allAlike, allAlike, inPools, withDevices),
+			fleet: oneOf(t, "fleet", allAlike, allAlike, inPools, withDevices), crews: oneIn(t, 4, "crews"),
 		}.runTiny(t)
 	})
 }

@@ -82,11 +82,14 @@ func housed(holds []hold, j *job) (n int) {
 	return n
 }
 
+// short is how many more members the minimum needs.
+func (w *world) short(j *job) int { return w.lacks(j, isLive, nil) }
+
 // homes returns the values of the gang's required label on the nodes where it runs.
 func (w *world) homes(j *job) sets.Set[string] {
 	homes := sets.New[string]()
 	for _, p := range those(j.pods, isLive) {
-		if n := w.node(p.on()); n != nil && j.requiredTopology != "" {
+		if n := w.node(p.on()); n != nil && j.requiredTopology != "" && (p.role == nil || !p.role.anywhere) {
 			homes.Insert(n.Labels[j.requiredTopology])
 		}
 	}
@@ -143,13 +146,20 @@ func (r room) taken(here func(*pod) bool, need func(hold) amounts) (taken amount
 }
 
 func (r room) nodesTake(j *job, each amounts, among func(*node) bool) (most int) {
-	homes, inDomain := r.w.homes(j), map[string]int{}
+	homes, inDomain, inGroup := r.w.homes(j), map[string]int{}, map[[2]string]int{}
+	size, key := 1, ""
+	if len(j.roles) == 1 {
+		size, key = max(1, j.roles[0].groupSize), j.roles[0].groupKey
+	}
 	for _, n := range r.w.nodes {
 		domain, labelled := n.Labels[j.requiredTopology]
 		inReach := j.requiredTopology == "" || labelled && (len(homes) == 0 || homes.Has(domain))
 		if inReach && among(n) && n.refuses(j.selector) == "" {
 			taken := r.taken(func(p *pod) bool { return p.on() == n.Name }, func(h hold) amounts { return h.on(n.Name) })
-			inDomain[domain] += each.countIn(n.capacity.minus(taken))
+			group := [2]string{domain, n.Labels[key]}
+			before := inGroup[group]
+			inGroup[group] += each.countIn(n.capacity.minus(taken))
+			inDomain[domain] += (inGroup[group]/size - before/size) * size
 			most = max(most, inDomain[domain])
 		}
 	}
@@ -161,15 +171,18 @@ func (r room) nodesTake(j *job, each amounts, among func(*node) bool) (most int)
 func (w *world) ask(j *job) (n int, each amounts) {
 	waiting := those(j.pods, func(p *pod) bool { return isPending(p) && !p.gated })
 	current := len(those(waiting, isCurrent))
-	complete := current >= max(1, j.short()) || current > 0 && j.gradual
+	complete := current >= max(1, w.short(j)) || current > 0 && j.gradual
 	suspended := w.anyLevel(j.queue, func(q *queue) bool { return q.suspended })
 	if !complete || suspended || !w.mayUse(j.queue) || !j.minResources.isZero() || j.shares != "" {
 		return 0, amounts{}
 	}
+	if len(j.roles) > 0 {
+		return w.askOfRoles(j)
+	}
 	for _, p := range waiting {
 		each = each.atLeast(p.request)
 	}
-	return max(1, j.short()), each
+	return max(1, w.short(j)), each
 }
 
 // snapshot is what the checks need to know of the moment before a turn.

@@ -159,7 +159,12 @@ func (w *world) edit(j *job, edits ...func(*job)) {
 }
 
 func (w *world) delete(j *job) {
-	w.edit(j, func(j *job) { j.replicas, j.succeeded = 0, 0 })
+	w.edit(j, func(j *job) {
+		j.replicas, j.succeeded = 0, 0
+		for _, r := range j.roles {
+			r.replicas, r.succeeded = 0, 0
+		}
+	})
 	for _, p := range slices.Clone(j.pods) {
 		w.terminate(p)
 	}
@@ -168,7 +173,9 @@ func (w *world) delete(j *job) {
 // reconcile is the controllers.
 func (w *world) reconcile() {
 	for _, j := range w.jobs {
-		if !j.bare {
+		if len(j.roles) > 0 {
+			w.reconcileRoles(j)
+		} else if !j.bare {
 			w.scaleDown(j)
 			w.scaleUp(j)
 		}
@@ -219,18 +226,27 @@ func (w *world) newPod(prefix string, request amounts, grace time.Duration) *pod
 }
 
 // createPod fills the job's lowest free index.
-func (w *world) createPod(j *job, edits ...func(*pod)) *pod {
+func (w *world) createPod(j *job, edits ...func(*pod)) *pod { return w.createMember(j, nil, edits...) }
+
+func (w *world) createMember(j *job, r *role, edits ...func(*pod)) *pod {
 	taken := map[int]bool{}
-	for _, p := range those(j.pods, isCurrent) {
+	for _, p := range those(j.pods, r.has(isCurrent)) {
 		taken[p.index] = true
 	}
 	index := 0
 	for taken[index] {
 		index++
 	}
-	p := w.newPod(j.name, j.sizes[index%len(j.sizes)], j.grace)
+	prefix, size := j.name, j.sizes[index%len(j.sizes)]
+	if r != nil {
+		prefix, size = fmt.Sprint(j.name, "-", r.name, ".", index), r.size
+	}
+	p := w.newPod(prefix, size, j.grace)
 	p.job, p.index, p.revision, p.priority, p.image, p.finite = j, index, j.revision, j.priority, j.image, !j.service
 	p.object.Spec.NodeSelector, j.pods = j.selector, append(j.pods, p)
+	if p.role = r; r != nil {
+		p.priority += r.priority
+	}
 	for _, edit := range edits {
 		edit(p)
 	}
@@ -262,7 +278,9 @@ func (w *world) remove(p *pod) {
 // finish tells of the success last, as the slower of two watches would.
 func (w *world) finish(p *pod) {
 	if w.remove(p); p.job != nil {
-		p.job.succeeded++
+		if p.job.succeeded++; p.role != nil {
+			p.role.succeeded++
+		}
 		w.sched.succeeded(p)
 	}
 }

@@ -97,9 +97,11 @@ type Gang struct {
 	queue *quota.Queue
 
 	members map[types.UID]*Pod
-	// pending is in the order in which members are placed: the newest revision first, then the oldest pod.
+	// pending is in the order in which members are placed: the newest revision first, then by StartsFirst.
 	pending []*Pod
 	phases  [Gone]int
+	// live and bound are by the spec's roles.
+	live, bound Tally
 	// evicting counts the leaving members that Muster evicted.
 	evicting int
 	// priorities counts the members that are pending or live, and revisions those that are live.
@@ -114,8 +116,8 @@ type Gang struct {
 	runsSince time.Time
 	// optedOut is when it was edited to be not preemptible.
 	optedOut time.Time
-	// critical counts the live members that are.
-	critical int
+	// critical counts the live members that are, and leaders the members that lead and use accelerators.
+	critical, leaders int
 }
 
 // Key never changes.
@@ -157,29 +159,19 @@ func (g *Gang) Charged() resource.Amounts { return g.charged }
 // HasRun means that a member has been bound, since the owner last wanted none.
 func (g *Gang) HasRun() bool { return g.hasRun }
 
-// Running means that the minimum is bound.
-func (g *Gang) Running() bool { return g.phases[Bound] >= g.Minimum() }
-
-// Minimum follows a gang that was scaled down after it had started.
-func (g *Gang) Minimum() int {
-	if g.hasRun && g.spec.Desired >= 0 {
-		return max(1, min(g.spec.Minimum, g.spec.Desired))
-	}
-	return max(1, g.spec.Minimum)
-}
-
-// Need is how many more members have to be placed together.
-func (g *Gang) Need() int { return max(0, g.Minimum()-g.Live()) }
-
 // MayBind lets an old revision replace its own pods, but never start anew.
 func (g *Gang) MayBind(p *Pod) bool { return g.current(p) || g.revisions[p.Revision] > 0 }
 
 func (g *Gang) current(p *Pod) bool { return g.spec.Revision == "" || p.Revision == g.spec.Revision }
 
-// Complete reports whether the gang has the members for the rest of its minimum, or else one more.
+// Complete reports whether the gang has the members for the rest of its minimum, or else one more pod or group.
 func (g *Gang) Complete() bool {
 	if g.spec.Desired >= 0 && g.spec.Desired < g.Minimum() && g.Live() == 0 {
 		return false
+	}
+	if g.spec.Structured() {
+		minimum, surplus := g.Arrange(g.Bindable())
+		return len(minimum) > 0 || g.Need() == 0 && len(surplus) > 0
 	}
 	missing := max(1, g.Need())
 	for _, p := range g.pending {
@@ -197,18 +189,18 @@ func (g *Gang) Barred() explain.Wait {
 	return g.queue.Bars(g.key.Namespace, g.spec.NamespaceLabels, g.spec.NamespaceQueue)
 }
 
-// PodsThat returns the oldest first.
+// PodsThat is in the order of StartsFirst.
 func (g *Gang) PodsThat(test func(*Pod) bool) (pods []*Pod) {
 	for _, p := range g.members {
 		if test(p) {
 			pods = append(pods, p)
 		}
 	}
-	slices.SortFunc(pods, OlderFirst)
+	slices.SortFunc(pods, StartsFirst)
 	return pods
 }
 
-// LivePods returns the oldest first.
+// LivePods is in the order of StartsFirst.
 func (g *Gang) LivePods() []*Pod { return g.PodsThat((*Pod).Live) }
 
 func (g *Gang) add(p *Pod) {
@@ -241,17 +233,21 @@ func (g *Gang) remove(p *Pod) {
 
 func (g *Gang) count(p *Pod, n int) {
 	g.phases[p.phase] += n
+	g.tally(p, n)
 	if p.phase == Leaving && p.Victim() {
 		g.evicting += n
 	}
 	if p.Live() && p.Critical {
 		g.critical += n
 	}
+	if p.Leads && p.UsesAccelerators() {
+		g.leaders += n
+	}
 	if p.Live() && p.Revision != "" {
 		g.revisions.Add(p.Revision, n)
 	}
 	if p.Live() && p.UsesAccelerators() {
-		g.homes.Add(home{p.runsIn(), p.Revision}, n)
+		g.homes.Add(home{p.runsIn(), p.Revision, p.Role}, n)
 	}
 	if p.phase == Pending || p.Live() {
 		g.priorities.Add(p.Priority, n)
@@ -262,5 +258,5 @@ func (g *Gang) placedFirst(a, b *Pod) int {
 	if c := ordering.TrueFirst(g.current(a), g.current(b)); c != 0 {
 		return c
 	}
-	return OlderFirst(a, b)
+	return StartsFirst(a, b)
 }

@@ -100,6 +100,7 @@ type Pod struct {
 	phase Phase
 	gang  *Gang
 	node  *Node
+	cell  Cell
 	// queue is nil for another scheduler's pod. recorded means that it is final.
 	queue    *quota.Queue
 	recorded bool
@@ -164,7 +165,7 @@ func (p *Pod) Victim() bool { return !p.evictedUntil.IsZero() || !p.Evicted.IsZe
 
 // Like returns a phantom of the pod.
 func (p *Pod) Like() *Pod {
-	return &Pod{PodSpec: p.PodSpec, Phantom: true, phase: Gone, charge: p.Request}
+	return &Pod{PodSpec: p.PodSpec, Phantom: true, phase: Gone, charge: p.Request, cell: p.cell}
 }
 
 // RunsSince is zero for a pod that has no node.

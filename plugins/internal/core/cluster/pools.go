@@ -99,21 +99,24 @@ func affinityFor(keys []string, pod *corev1.Pod) nodeaffinity.RequiredNodeAffini
 	return nodeaffinity.NewRequiredNodeAffinity(selector, affinity)
 }
 
-// home is a pool in which the members of one revision use accelerators.
+// home is a pool in which the members of one revision and role use accelerators.
 type home struct {
-	pool     *quota.Pool
-	revision string
+	pool           *quota.Pool
+	revision, role string
 }
 
-// Homes returns the pools in which the live members of a revision use accelerators, in no order.
-func (g *Gang) Homes(revision string) (pools []*quota.Pool) {
+// Homes returns the pools in which the live members of a revision and of some roles use accelerators, in no order.
+func (g *Gang) Homes(revision string, among func(role string) bool) (pools []*quota.Pool) {
 	for h := range g.homes {
-		if h.revision == revision {
+		if h.revision == revision && among(h.role) && !slices.Contains(pools, h.pool) {
 			pools = append(pools, h.pool)
 		}
 	}
 	return pools
 }
+
+// LeaderComputes means that a member which leads uses accelerators, so that it works in step with the other roles.
+func (g *Gang) LeaderComputes() bool { return g.leaders > 0 }
 
 // Pool is the one that the node was last seen in.
 func (n *Node) Pool() *quota.Pool { return n.pool }
@@ -144,7 +147,7 @@ func (s *Store) setObject(n *Node, object *corev1.Node) {
 		pool = s.queues.Pool(name)
 	}
 	var moved []*Pod
-	if pool != n.pool || object == nil || n.object == nil {
+	if pool != n.pool || object == nil || n.object == nil || !maps.Equal(object.Labels, n.object.Labels) {
 		moved = slices.Clone(n.pods)
 	}
 	for _, p := range moved {

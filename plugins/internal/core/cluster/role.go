@@ -1,5 +1,12 @@
 package cluster
 
+import (
+	"cmp"
+	"slices"
+
+	"muster.dev/muster/plugins/internal/core/ordering"
+)
+
 // Role is the members that do one job in a gang. Those that have no role are the one with no name.
 type Role struct {
 	Name string
@@ -20,4 +27,69 @@ type Role struct {
 	// Template, or without one like the role's last pending pod.
 	Later    bool
 	Template *PodSpec
+}
+
+// Together is how many members count only with each other.
+func (r *Role) Together() int {
+	if r.Succeeded {
+		return 1
+	}
+	return max(1, r.GroupSize)
+}
+
+// GroupKey is the node label that each group keeps to. It is empty for none.
+func (r *Role) GroupKey() string {
+	if r.GroupSize > 1 {
+		return r.GroupTopology
+	}
+	return ""
+}
+
+var unlisted = Role{Desired: -1, Keep: MaxMinimum}
+
+// Role returns one that asks for nothing if the spec does not list the name.
+func (s *GangSpec) Role(name string) *Role {
+	for i := range s.Roles {
+		if s.Roles[i].Name == name {
+			return &s.Roles[i]
+		}
+	}
+	return &unlisted
+}
+
+// Structured means that it matters which members make up the minimum, or where each role runs.
+func (s *GangSpec) Structured() bool {
+	return slices.ContainsFunc(s.Roles, func(r Role) bool { return r.Minimum > 0 || r.GroupSize > 1 || r.Later || r.Anywhere })
+}
+
+// Grouped means that some role's surplus starts in groups.
+func (s *GangSpec) Grouped() bool {
+	return slices.ContainsFunc(s.Roles, func(r Role) bool { return r.Together() > 1 })
+}
+
+// KeepsToDomains means that a required topology binds the gang, or some of its groups.
+func (s *GangSpec) KeepsToDomains() bool {
+	return s.RequiredTopology != "" || slices.ContainsFunc(s.Roles, func(r Role) bool { return r.GroupKey() != "" })
+}
+
+// Likeness is the same for pods that can take each other's place.
+type Likeness struct {
+	Role  string
+	Shape uint64
+}
+
+// Likeness never changes while a pod has a plan.
+func (p *PodSpec) Likeness() Likeness { return Likeness{p.Role, p.Shape} }
+
+// Precedence is the order that users give a gang's members. The first starts first and goes last.
+func Precedence(a, b *Pod) int {
+	return cmp.Or(cmp.Compare(b.Priority, a.Priority), ordering.TrueFirst(a.Leads, b.Leads), cmp.Compare(a.Index, b.Index))
+}
+
+// StartsFirst orders any two members.
+func StartsFirst(a, b *Pod) int {
+	if c := Precedence(a, b); c != 0 {
+		return c
+	}
+	return OlderFirst(a, b)
 }

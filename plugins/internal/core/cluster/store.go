@@ -89,6 +89,7 @@ func (s *Store) gangNamed(key GangKey) *Gang {
 	g := s.gangs[key]
 	if g == nil && key != (GangKey{}) {
 		g = &Gang{key: key, queue: s.queues.Named(v1alpha1.DefaultQueue), members: map[types.UID]*Pod{}}
+		g.tallyAnew()
 		s.queues.CountGangs(g.queue, 1)
 		s.gangs[key] = g
 	}
@@ -101,12 +102,16 @@ func (s *Store) Describe(g *Gang, spec GangSpec) {
 	if g.spec = spec; before.Revision != spec.Revision {
 		slices.SortFunc(g.pending, g.placedFirst)
 	}
+	if len(before.Roles)+len(spec.Roles) > 0 {
+		g.tallyAnew()
+	}
 	if described := before.Queue != ""; described && spec.NotPreemptible && !before.NotPreemptible {
 		g.optedOut = s.now
 	}
 	q := s.queues.Named(spec.Queue)
+	raisesRole := slices.ContainsFunc(spec.Roles, func(r Role) bool { return r.Minimum > before.Role(r.Name).Minimum })
 	// What a guarantee once covered says nothing about the gang as it is now.
-	if q != g.queue || spec.Minimum > before.Minimum || !before.MinResources.Covers(spec.MinResources) {
+	if q != g.queue || spec.Minimum > before.Minimum || raisesRole || !before.MinResources.Covers(spec.MinResources) {
 		for _, p := range g.members {
 			p.standing = 0
 		}
@@ -172,10 +177,11 @@ func (s *Store) AddPod(spec PodSpec) *Pod {
 // Refresh takes the new spec if it differs in nothing that is counted or decided on, and reports whether it did.
 func (s *Store) Refresh(p *Pod, spec PodSpec) bool {
 	sameGang := p.GangKey == spec.GangKey && p.Revision == spec.Revision
+	samePart := p.Role == spec.Role && p.Index == spec.Index && p.Indexed == spec.Indexed && p.Leads == spec.Leads
 	sameRoom := p.Shape == spec.Shape && p.NodeName == spec.NodeName && slices.Equal(p.Request, spec.Request) && p.Devices.same(spec.Devices)
 	sameRecord := p.Admitted == spec.Admitted && p.AdmittedPool == spec.AdmittedPool
 	samePhase := p.Gated == spec.Gated && p.GraceEnds.Equal(spec.GraceEnds) && p.Evicted.Equal(spec.Evicted)
-	if same := sameGang && sameRoom && sameRecord && samePhase; !same {
+	if same := sameGang && samePart && sameRoom && sameRecord && samePhase; !same {
 		return false
 	}
 	p.PodSpec = spec

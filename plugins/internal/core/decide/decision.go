@@ -133,7 +133,7 @@ func (c *Case) choices() iter.Seq2[int, *fit.Batch] {
 		all := func(b *fit.Batch) bool {
 			return !slices.ContainsFunc(c.Variants(b), func(variant fit.Variant) bool { return !yield(choice, c.As(b, variant)) })
 		}
-		if !all(c.First) || len(c.gang().Pending()) <= c.First.Need {
+		if !all(c.First) || len(c.gang().Pending()) <= c.First.Need && !c.gang().Spec().Structured() {
 			return
 		}
 		for b := range c.Choices(c.gang()) {
@@ -161,7 +161,7 @@ func telling(tries []try) try {
 	// Where no limit is in the way, a gang that may mix is short of just what the last and widest variant lacks.
 	variants := slices.DeleteFunc(slices.Clone(tries), func(t try) bool { return t.choice != first.choice })
 	widest, limited := variants[len(variants)-1], slices.ContainsFunc(variants, func(t try) bool { return t.short.Level != nil })
-	if !limited && widest.miss != nil && widest.batch.Site.Surrounds(first.batch.Site) {
+	if !limited && widest.miss != nil && widest.batch.Surrounds(first.batch.Variant) {
 		return widest
 	}
 	// Autoscalers have to hear of a pool in which only nodes are short. One that has some says more than one that has none.

@@ -2,7 +2,6 @@ package decide
 
 import (
 	"cmp"
-	"fmt"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
@@ -11,26 +10,30 @@ import (
 	"muster.dev/muster/plugins/internal/core/resource"
 )
 
-// Permit says why a placed pod must not go on to bind. The reason is empty if its gang's whole minimum is bound or has
-// a place, and its queues are within their limits.
+// Permit says why a placed pod must not go on to bind. The reason is empty if its gang's whole minimum and its own
+// group are bound or have a place, and its queues are within their limits.
 func Permit(v fit.View, p *cluster.Pod) explain.Wait {
-	return cmp.Or(shortOfMinimum(v, p.Gang()), pastLimit(p))
+	return cmp.Or(shortOfMembers(v, p), pastLimit(p))
 }
 
-func shortOfMinimum(v fit.View, g *cluster.Gang) explain.Wait {
-	missing := g.Need()
-	if missing == 0 {
+func shortOfMembers(v fit.View, p *cluster.Pod) explain.Wait {
+	g := p.Gang()
+	if g.Need() == 0 && !g.Broken() {
 		return explain.Wait{}
 	}
+	placed := g.LiveTally()
 	for _, slot := range v.Holds.PodSlots(g) {
 		if slot.Housed() && slot.Hold().Kind().Firm() {
-			missing--
+			placed.Add(g.CellOf(slot.Like, slot.Node), 1)
 		}
 	}
-	if missing <= 0 {
-		return explain.Wait{}
+	if missing := placed.Need(); missing > 0 {
+		return explain.Waitf(v1alpha1.WaitingForMembers, "only %d of the %d members that must start together have a place", max(0, g.Minimum()-missing), g.Minimum())
 	}
-	return explain.Waitf(v1alpha1.WaitingForMembers, "only %d of the %d members that must start together have a place", g.Minimum()-missing, g.Minimum())
+	if size := g.Spec().Role(p.Role).Together(); size > 1 && placed.In(p.Cell()) < size {
+		return explain.Waitf(v1alpha1.WaitingForMembers, "only %d of the %d pods of its group have a place", placed.In(p.Cell()), size)
+	}
+	return explain.Wait{}
 }
 
 func pastLimit(p *cluster.Pod) explain.Wait {
@@ -53,22 +56,4 @@ func Refusal(v fit.View, g *cluster.Gang) explain.Wait {
 		return barred
 	}
 	return g.Queue().Suspension()
-}
-
-// MembersShort is for a gang that is not complete.
-func MembersShort(g *cluster.Gang) explain.Wait {
-	have := g.Live()
-	for _, p := range g.Pending() {
-		if g.MayBind(p) {
-			have++
-		}
-	}
-	wait := explain.Waitf(v1alpha1.WaitingForMembers, "the gang has %d of the %d members that must start together", have, g.Minimum())
-	if desired := g.Spec().Desired; desired >= 0 && desired < g.Minimum() {
-		wait.Message = fmt.Sprintf("the gang's minimum is %d, but its owner asks for only %s at once", g.Minimum(), explain.Pods(desired))
-	}
-	if gated := g.Count(cluster.Gated); gated > 0 {
-		wait = wait.And(fmt.Sprintf("scheduling gates hold back %d more", gated))
-	}
-	return wait.And(g.Spec().MembersNote)
 }

@@ -14,7 +14,7 @@ import (
 
 // MakeRoom follows an Admit that placed nothing. It evicts or reserves if the gang may, and explains the wait.
 func (c *Case) MakeRoom(placer fit.Placer, policy preempt.Policy) Decision {
-	if c.obstacle = (preempt.Obstacle{}); c.gang().Need() == 0 {
+	if c.obstacle = (preempt.Obstacle{}); c.gang().Need() == 0 && !c.gang().Spec().Grouped() {
 		return c.makeRoomForSurplus(placer, policy)
 	}
 	covered := slices.ContainsFunc(c.tries, func(t try) bool { return c.covered(t.batch, c.AsItIs(t.batch), placer) })
@@ -65,10 +65,10 @@ func (c *Case) makeRoomForSurplus(placer fit.Placer, policy preempt.Policy) Deci
 	}
 	provided, unprovided := c.provision()
 	next := func(t try) *fit.Batch {
-		return c.As(c.NewBatch(g, []*cluster.Pod{unprovided[t.batch.Members[0].Shape]}, 1), t.batch.Variant)
+		return c.As(c.NewBatch(g, []*cluster.Pod{unprovided[t.batch.Members[0].Likeness()]}, 1), t.batch.Variant)
 	}
 	// In a rollout, the slots that old pods have left are for new ones of another shape.
-	open, covered := slices.DeleteFunc(slices.Clone(c.tries), func(t try) bool { return unprovided[t.batch.Members[0].Shape] == nil }), sets.New[int]()
+	open, covered := slices.DeleteFunc(slices.Clone(c.tries), func(t try) bool { return unprovided[t.batch.Members[0].Likeness()] == nil }), sets.New[int]()
 	for _, t := range open {
 		sc := c.Scenario(next(t), provided)
 		if sc.LiftForRepair(); !covered.Has(t.choice) && c.covered(sc.Batch, sc, placer) {
@@ -96,10 +96,10 @@ func (c *Case) promising(h *hold.Hold) bool {
 	return len(c.Exits(h).Pods) > 0 && !slices.ContainsFunc(h.Slots(), c.Homeless)
 }
 
-// provision returns the slots that pending pods wait for, and the first pod of each shape that has none.
-func (c *Case) provision() (provided sets.Set[*hold.Slot], unprovided map[uint64]*cluster.Pod) {
+// provision returns the slots that pending pods wait for, and the first pod of each kind that has none.
+func (c *Case) provision() (provided sets.Set[*hold.Slot], unprovided map[cluster.Likeness]*cluster.Pod) {
 	g := c.gang()
-	provided, unprovided = sets.New[*hold.Slot](), map[uint64]*cluster.Pod{}
+	provided, unprovided = sets.New[*hold.Slot](), map[cluster.Likeness]*cluster.Pod{}
 	pairs, awaiting := c.Pairs(g), sets.New[*hold.Hold]()
 	for _, h := range c.Holds.Of(g) {
 		if h.Kind().Firm() && len(c.Exits(h).Pods) > 0 {
@@ -109,8 +109,14 @@ func (c *Case) provision() (provided sets.Set[*hold.Slot], unprovided map[uint64
 	for _, p := range g.Pending() {
 		if slot := pairs[p]; slot != nil && awaiting.Has(slot.Hold()) {
 			provided.Insert(slot)
-		} else if g.MayBind(p) && unprovided[p.Shape] == nil {
-			unprovided[p.Shape] = p
+		} else if g.MayBind(p) && unprovided[p.Likeness()] == nil {
+			unprovided[p.Likeness()] = p
+		}
+	}
+	for _, slot := range c.Holds.PodSlots(g) {
+		ofRole := func(p *cluster.Pod) bool { return p.Role == slot.Like.Role }
+		if slot.Hold().Kind().Firm() && !slices.ContainsFunc(g.Pending(), ofRole) {
+			provided.Insert(slot)
 		}
 	}
 	return provided, unprovided

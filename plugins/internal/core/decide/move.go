@@ -3,6 +3,8 @@ package decide
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
@@ -38,7 +40,7 @@ func (c *Case) placeAnew(whole *fit.Batch, leaving []*cluster.Pod, placer fit.Pl
 		b := c.As(whole, variant)
 		// A gang that only its pool holds back has to leave that, or it would just be packed anew.
 		staysInPool := len(homes) == 0 || slices.ContainsFunc(homes, b.Site.Has)
-		if c.gang().Spec().RequiredTopology == "" && staysInPool {
+		if !c.gang().Spec().KeepsToDomains() && staysInPool {
 			continue
 		}
 		sc := c.Scenario(b, nil)
@@ -49,4 +51,21 @@ func (c *Case) placeAnew(whole *fit.Batch, leaving []*cluster.Pod, placer fit.Pl
 		}
 	}
 	return nil
+}
+
+// Confined returns the members that keep the pending rest of their groups to a domain. Once a repair has timed out, they
+// go, so that their groups can form in another.
+func Confined(g *cluster.Gang) []*cluster.Pod {
+	minimum, surplus := g.Arrange(g.Bindable())
+	cells := sets.New[cluster.Cell]()
+	for _, group := range slices.Concat(minimum, surplus) {
+		if group.Joins && g.Spec().Role(group.Role).GroupKey() != "" {
+			cells.Insert(group.Cell)
+		}
+	}
+	pods := g.LeftOver(func(p *cluster.Pod) bool { return cells.Has(p.Cell()) })
+	if g.Spec().Problem.Reason != "" || slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return !p.Replaced || p.Critical }) {
+		return nil
+	}
+	return pods
 }

@@ -51,7 +51,7 @@ func (t *Twins) Decision(c *Case, place order.Place, latest news.Serial) (_ Deci
 // The place in line is left out: a gang that is further back has no more rights.
 type signature struct {
 	queue                                   *quota.Queue
-	shape                                   uint64
+	kind                                    cluster.Likeness
 	need                                    int
 	priority                                int32
 	history                                 History
@@ -68,12 +68,12 @@ type signature struct {
 // signature returns false for a gang that has no twins.
 func (c *Case) signature() (_ signature, ok bool) {
 	b, g := c.First, c.gang()
-	plain := b.Uniform && g.Live() == 0 && len(c.Holds.Of(g)) == 0 && len(g.Spec().MinResources) == 0
-	if !plain || slices.ContainsFunc(g.Pending(), func(p *cluster.Pod) bool { return p.Shape != b.Members[0].Shape || p.HasClaims }) {
+	plain := b.Uniform && g.Live() == 0 && len(c.Holds.Of(g)) == 0 && len(g.Spec().MinResources) == 0 && len(g.Spec().Roles) == 0
+	if !plain || slices.ContainsFunc(g.Pending(), func(p *cluster.Pod) bool { return p.Likeness() != b.Members[0].Likeness() || p.HasClaims }) {
 		return signature{}, false
 	}
 	key := signature{
-		queue: g.Queue(), shape: b.Members[0].Shape, need: b.Need, priority: g.Priority(), history: c.History,
+		queue: g.Queue(), kind: b.Members[0].Likeness(), need: b.Need, priority: g.Priority(), history: c.History,
 		neverPreempts: b.NeverPreempts(), notPreemptible: g.Spec().NotPreemptible, critical: b.Members[0].Critical,
 		required: g.Spec().RequiredTopology, namespace: g.Key().Namespace,
 	}

@@ -11,11 +11,12 @@ import (
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/ordering"
+	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // UnusedPreemptions returns those that no pending pod waits for, and such slots of the others.
 func UnusedPreemptions(v fit.View, g *cluster.Gang) (holds []*hold.Hold, slots sets.Set[*hold.Slot]) {
-	if v.Holds.Find(g, hold.Preemption) == nil || g.Need() > 0 && g.Complete() {
+	if v.Holds.Find(g, hold.Preemption) == nil || (g.Need() > 0 || g.Spec().Grouped()) && g.Complete() {
 		return nil, nil
 	}
 	awaited, slots := sets.New[*hold.Slot](), sets.New[*hold.Slot]()
@@ -37,7 +38,8 @@ func UnusedPreemptions(v fit.View, g *cluster.Gang) (holds []*hold.Hold, slots s
 // UnusedRepair returns the slots beyond one for each pod that is pending or stranded, or that the owner may yet create.
 func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot] {
 	h := v.Holds.Find(g, hold.Repair)
-	if h == nil {
+	// A plan that is under way may count on any of the slots.
+	if h == nil || g.Spec().Structured() && g.Underway() > 0 && stranded == 0 {
 		return nil
 	}
 	wanted := max(g.Spec().Keep-g.Live(), len(g.Pending())) + stranded
@@ -53,17 +55,42 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	if !g.HasRun() && g.Live() == 0 && !g.Spec().CreatesPodsGradually {
 		wanted = 0
 	}
-	if len(h.Slots()) <= wanted {
+	if len(h.Slots()) <= wanted && len(g.Spec().Roles) == 0 {
 		return nil
 	}
-	useful := sets.New[uint64]()
+	useful := sets.New[cluster.Likeness]()
 	for _, p := range g.Pending() {
-		useful.Insert(p.Shape)
+		useful.Insert(p.Likeness())
 	}
 	slots := slices.SortedStableFunc(slices.Values(h.Slots()), func(a, b *hold.Slot) int {
-		return cmp.Or(ordering.TrueFirst(a.Housed(), b.Housed()), ordering.TrueFirst(useful.Has(a.Like.Shape), useful.Has(b.Like.Shape)))
+		return cmp.Or(ordering.TrueFirst(a.Housed(), b.Housed()), ordering.TrueFirst(useful.Has(a.Like.Likeness()), useful.Has(b.Like.Likeness())))
 	})
-	return sets.New(slots[max(0, wanted):]...)
+	unused, ofRole := sets.New[*hold.Slot](), wantedByRole(g)
+	for _, slot := range slots {
+		if left, listed := ofRole[slot.Like.Role]; wanted <= 0 || listed && left+stranded <= 0 {
+			unused.Insert(slot)
+		} else if wanted--; listed {
+			ofRole[slot.Like.Role]--
+		}
+	}
+	return unused
+}
+
+// wantedByRole is how many pods of each listed role are pending or may yet be created.
+func wantedByRole(g *cluster.Gang) map[string]int {
+	var live, pending resource.Counter[string]
+	for p := range g.Members() {
+		if p.Live() {
+			live.Add(p.Role, 1)
+		} else if p.Phase() == cluster.Pending {
+			pending.Add(p.Role, 1)
+		}
+	}
+	wanted := map[string]int{}
+	for _, role := range g.Spec().Roles {
+		wanted[role.Name] = max(role.Keep-live[role.Name], pending[role.Name])
+	}
+	return wanted
 }
 
 // Nominations pairs the pending pods with the nodes that a preemption frees for them.

@@ -28,7 +28,7 @@ func (c *Case) waiting(d Decision, t try, placer fit.Placer) Decision {
 	case t.short.Level != nil:
 		d.Wait = forQuota(t.batch, t.short)
 	case t.miss != nil:
-		d.Wait = forNodes(t.batch, c.Where(t.batch.Site), t.miss, c.AsItIs(t.batch).Lacks())
+		d.Wait = forNodes(t.batch, c.Where(t.batch.Variant), t.miss, c.AsItIs(t.batch).Lacks())
 	default:
 		// It waited for pods in its own room when it was tried, and those have just gone or got stuck.
 		d.RetryOn.Now = true
@@ -76,11 +76,11 @@ func (c *Case) otherVariants(told try) string {
 	var notes []string
 	for _, t := range c.tries {
 		var note string
-		switch where := c.Where(t.batch.Site); {
+		switch where := c.Where(t.batch.Variant); {
 		case t.choice != told.choice || t.batch == told.batch:
 		case t.short.Level != nil && (t.short.Share() != told.short.Share() || t.short.Resource != told.short.Resource):
 			note = t.short.Bound() + " leaves too little"
-		case t.short.Level == nil && t.miss != nil && where != "" && where != c.Where(told.batch.Site) && !told.batch.Site.Surrounds(t.batch.Site):
+		case t.short.Level == nil && t.miss != nil && where != "" && where != c.Where(told.batch.Variant) && !told.batch.Surrounds(t.batch.Variant):
 			note = "there is no room" + where
 		}
 		if note != "" && !slices.Contains(notes, note) && len(notes) < maxOtherVariants {
@@ -100,6 +100,8 @@ func (c *Case) forExits(slots int, awaited []*cluster.Pod) explain.Explanation {
 // subject is who needs what a batch asks for.
 func subject(b *fit.Batch) string {
 	switch {
+	case b.Surplus && b.Need > 1:
+		return fmt.Sprintf("the next %d surplus pods together", b.Need)
 	case b.Surplus:
 		return "the next surplus pod"
 	case b.Need == 1:
@@ -161,6 +163,10 @@ func forNodes(b *fit.Batch, where string, miss *fit.Misfit, lacks []corev1.Resou
 	found := fmt.Sprintf("0/%d nodes are available", miss.Nodes)
 	if b.Need > 1 {
 		found = fmt.Sprintf("%d fitted, which is %d short, and then %s", miss.Placed, b.Need-miss.Placed, found)
+	}
+	if role := miss.Role; role.Need > 0 {
+		found = fmt.Sprintf("%s: %d of %d fit, and then 0/%d nodes are available", role.Role, role.Placed, role.Need, miss.Nodes)
+		e.Gist += role.Role
 	}
 	if miss.Best != "" {
 		found = fmt.Sprintf("in the best, %q, %s", miss.Best, found)

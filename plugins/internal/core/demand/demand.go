@@ -61,13 +61,13 @@ func (d division) giveMinimum(g *cluster.Gang) {
 	// The quota of the pods that have slots is theirs already.
 	share := Share{Pods: len(d.Holds.PodSlots(g))}
 	for b := range d.Choices(g) {
-		if d.ways[g] = (ways{b, d.Variants(b)}); g.Need() > share.Pods {
+		if d.ways[g] = (ways{b, d.Variants(b)}); g.Need() > 0 && b.Need > share.Pods {
 			var kept resource.Amounts
 			for _, h := range d.Holds.Of(g) {
 				kept = kept.Plus(h.Charge())
 			}
 			if share.Short = d.giveAny(g, func(way fit.Variant) resource.Amounts { return d.As(b, way).Charge.Beyond(kept) }); share.Short.Level == nil {
-				share.Pods = g.Need()
+				share.Pods = b.Need
 			} else {
 				share.Pods = 0
 			}
@@ -77,25 +77,48 @@ func (d division) giveMinimum(g *cluster.Gang) {
 	d.shares[g] = share
 }
 
+// startingTogether returns the pending pods that may bind, as they would start: the minimum first, and then each pod or group.
+func startingTogether(g *cluster.Gang) (groups []cluster.Group) {
+	pending := g.Bindable()
+	if g.Spec().Structured() {
+		minimum, surplus := g.Arrange(pending)
+		return append(minimum, surplus...)
+	}
+	for i := range pending {
+		groups = append(groups, cluster.Group{Members: pending[i : i+1]})
+	}
+	return groups
+}
+
+func inOrderOfStart(g *cluster.Gang) (pods []*cluster.Pod) {
+	for _, group := range startingTogether(g) {
+		pods = append(pods, group.Members...)
+	}
+	return pods
+}
+
 func (d division) giveSurplus(g *cluster.Gang) {
 	share, skip := d.shares[g], d.shares[g].Pods
+	if share.Short.Level != nil || skip >= len(g.Pending()) {
+		return
+	}
 	bulk := g.Spec().MinResources.Beyond(g.Charged())
-	for _, p := range g.Pending() {
-		if share.Short.Level != nil {
-			break
-		}
-		if !g.MayBind(p) {
-			continue
-		}
-		if skip--; skip < 0 {
-			charge := func(way fit.Variant) resource.Amounts {
-				return way.Site.Charge(fit.Wish{Pod: p, Option: way.Option()}.Request().Beyond(bulk))
+	for _, group := range startingTogether(g) {
+		if skip -= len(group.Members); skip < 0 {
+			charge := func(way fit.Variant) (sum resource.Amounts) {
+				for _, p := range group.Members {
+					sum = sum.Plus(fit.Wish{Pod: p, Option: way.Option()}.Request())
+				}
+				return way.Site.Charge(sum.Beyond(bulk))
 			}
-			if share.Short = d.giveAny(g, charge); share.Short.Level == nil {
-				share.Pods++
+			if share.Short = d.giveAny(g, charge); share.Short.Level != nil {
+				break
 			}
+			share.Pods += min(-skip, len(group.Members))
 		}
-		bulk = bulk.Beyond(p.Charge())
+		for _, p := range group.Members {
+			bulk = bulk.Beyond(p.Charge())
+		}
 	}
 	d.shares[g] = share
 }

@@ -3,6 +3,8 @@ package demand
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
@@ -71,20 +73,13 @@ func (w *Wanting) AdmitsNone(g *cluster.Gang) bool {
 }
 
 // PastLimit returns the pending pods that new nodes would not start.
-func (w *Wanting) PastLimit(g *cluster.Gang) (pods []*cluster.Pod) {
+func (w *Wanting) PastLimit(g *cluster.Gang) sets.Set[*cluster.Pod] {
 	share := w.shares[g]
 	if share == nil || share.Short.Level == nil {
 		return nil
 	}
-	skip := share.Pods
-	for _, p := range g.Pending() {
-		if !g.MayBind(p) {
-			pods = append(pods, p)
-		} else if skip--; skip < 0 {
-			pods = append(pods, p)
-		}
-	}
-	return pods
+	inOrder := inOrderOfStart(g)
+	return sets.New(g.Pending()...).Delete(inOrder[:min(share.Pods, len(inOrder))]...)
 }
 
 // DespiteNewNodes turns a wait for nodes into that of a pod which is PastLimit.

@@ -44,7 +44,8 @@ func (s *State) nodeChanged(n *cluster.Node) {
 		}
 	}
 	for _, p := range slices.Clone(n.Pods()) {
-		if p.Unrecorded() {
+		// Its group may be in another domain now.
+		if p.Unrecorded() || p.Gang() != nil && p.Gang().Spec().Grouped() {
 			s.memberChanged(p)
 		}
 		for _, h := range s.holds.Awaiting(p) {

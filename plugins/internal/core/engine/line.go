@@ -48,10 +48,8 @@ func (s *State) queueUp(g *gang) {
 	case len(g.Pending()) == 0 && g.Need() == 0:
 	case refusal.Reason != "":
 		wait = refusal
-	case !g.Complete() && g.Need() > 0:
-		wait = decide.MembersShort(g.Gang)
 	case !g.Complete():
-		// Only an old revision's pods are pending.
+		wait = decide.MembersShort(g.Gang)
 	case g.past.Demotion().Reason != "":
 		wait = g.past.Demotion()
 	case g.past.Resting():

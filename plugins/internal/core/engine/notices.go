@@ -2,6 +2,7 @@ package engine
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"muster.dev/muster/apis/v1alpha1"
@@ -72,14 +73,17 @@ func (s *State) Notices(key cluster.GangKey) (subject effect.Subject, wait expla
 	wait = s.wait(g).Wait
 	nominated := decide.Nominations(s.view, g.Gang)
 	var forQuota explain.Wait
-	beyond := s.wanting.PastLimit(g.Gang)
+	beyond, ungrouped := s.wanting.PastLimit(g.Gang), decide.Ungrouped(g.Gang)
 	if len(beyond) > 0 {
 		forQuota = s.wanting.DespiteNewNodes(g.Gang, wait)
 	}
 	for _, p := range g.Pending() {
 		notice := effect.Notice{Pod: p.Object, Wait: wait, Nominated: nominated[p]}
-		if len(beyond) > 0 && beyond[0] == p {
-			notice.Wait, beyond = forQuota, beyond[1:]
+		if beyond.Has(p) {
+			notice.Wait = forQuota
+		}
+		if ungrouped.Has(p) && slices.Contains(turnReasons, wait.Reason) {
+			notice.Wait = decide.GroupShort(g.Gang, p)
 		}
 		if g.Spec().Problem.Reason == "" && !g.MayBind(p) && wait.Reason == "" {
 			notice.Wait = explain.Waitf(v1alpha1.WaitingForMembers, "the pod belongs to an old revision, which does not start again")

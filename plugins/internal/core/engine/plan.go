@@ -149,7 +149,7 @@ func (s *State) Return(uid types.UID, setback barrier.Setback) {
 		return
 	}
 	// A gang that is partly bound is completed first.
-	if partly := g.Count(cluster.Bound)+g.Count(cluster.Binding) > 0; !partly || g.Need() == 0 {
+	if partly := g.Count(cluster.Bound)+g.Count(cluster.Binding) > 0; !partly || g.Need() == 0 && !g.Broken() {
 		g.vacate(room, uid)
 		if g.Live() == 0 && g.Count(cluster.Leaving) == 0 {
 			s.holds.ReleaseAll(g.Gang)

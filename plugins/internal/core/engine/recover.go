@@ -87,7 +87,7 @@ func (s *State) restoreRepair(g *gang) {
 	for _, p := range g.PodsThat(func(p *cluster.Pod) bool { return p.Phase() == cluster.Leaving }) {
 		s.lose(p)
 	}
-	if g.Live() == 0 || g.Need() == 0 {
+	if g.Live() == 0 || g.Need() == 0 && !g.Broken() {
 		return
 	}
 	if !g.Spec().Succeeded {

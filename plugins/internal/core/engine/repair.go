@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/preempt"
@@ -35,7 +36,11 @@ func (s *State) lose(p *cluster.Pod) {
 // not from when that bind has failed.
 func (s *State) strand(p *cluster.Pod) {
 	g := s.gang(p.Gang())
-	if p.Phase() != cluster.Binding || g.stranded.Has(p) || g.Live() == 1 || g.Live() > g.Minimum() {
+	if p.Phase() != cluster.Binding || g.stranded.Has(p) || g.Live() == 1 {
+		return
+	}
+	rest := g.LiveTally()
+	if rest.Add(p.Cell(), -1); rest.Need() == 0 && rest.LeftOver(p.Cell()) == 0 {
 		return
 	}
 	g.stranded = g.stranded.Union(sets.New(p))
@@ -82,5 +87,7 @@ func (s *State) settleRepair(g *gang) {
 	s.endRepair(g, func(*hold.Slot) bool { return true })
 	if s.retry(g); evict {
 		s.announce(s.evict(preempt.Victim{Gang: g.Gang, Pods: survivors, Cause: preempt.RepairTimeout, Whole: true}))
+	} else if confined := decide.Confined(g.Gang); len(confined) > 0 {
+		s.announce(s.evict(preempt.Victim{Gang: g.Gang, Pods: confined, Cause: preempt.RepairTimeout}))
 	}
 }

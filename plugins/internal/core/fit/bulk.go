@@ -22,10 +22,10 @@ type offer struct {
 	near bool
 }
 
-// withBulk places the batch in a domain, and with it the rest of its gang's minResources if it brings those.
-func (f *fitter) withBulk(b *Batch, d cluster.Domain) bool {
-	start := len(f.spots)
-	if placed := f.within(b, d); !placed || b != f.Batch || !b.bringsMinResources() {
+// withBulk places a part in a domain. With all of the batch comes the rest of its gang's minResources, if it brings those.
+func (f *fitter) withBulk(pt *part, d cluster.Domain) bool {
+	b, start := f.Batch, len(f.spots)
+	if placed := f.within(pt, d); !placed || pt != &b.part || !b.bringsMinResources() {
 		return placed
 	}
 	members := &Placement{Spots: f.spots}
@@ -36,8 +36,7 @@ func (f *fitter) withBulk(b *Batch, d cluster.Domain) bool {
 	if f.explain {
 		f.miss = miss
 	}
-	f.rewind(start)
-	return false
+	return f.rewound(start)
 }
 
 // spread finds room for the part of a gang's minResources that no member stands for yet. It does not say what pods will
@@ -128,11 +127,20 @@ func (sc *Scenario) usableForBulk(beside *Placement) func(*cluster.Node) bool {
 	}
 	var home cluster.Domain
 	if key := g.Spec().RequiredTopology; key != "" {
-		home.Key = key
-		if len(beside.Spots) > 0 {
-			home.Value, _ = beside.Spots[0].Node.Label(key)
-		} else if live := g.LivePods(); len(live) > 0 {
-			home.Value, _ = live[0].Node().Label(key)
+		var nodes []*cluster.Node
+		for _, at := range beside.Spots {
+			if !g.Spec().Role(at.Pod.Role).Anywhere {
+				nodes = append(nodes, at.Node)
+			}
+		}
+		for _, p := range g.LivePods() {
+			if !g.Spec().Role(p.Role).Anywhere {
+				nodes = append(nodes, p.Node())
+			}
+		}
+		if len(nodes) > 0 {
+			home.Key = key
+			home.Value, _ = nodes[0].Label(key)
 		}
 	}
 	return func(n *cluster.Node) bool {

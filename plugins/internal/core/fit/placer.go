@@ -128,6 +128,8 @@ type Misfit struct {
 	// Verdict is about the first member that found no node, after Placed had.
 	Verdict
 	Placed int
+	// Role is that member's, in a gang that has several.
+	Role RoleFit
 	// Unplaced is what the others ask for.
 	Unplaced resource.Amounts
 	// Scope words where the room has to be, and Best is the domain that came closest.
@@ -136,4 +138,10 @@ type Misfit struct {
 	Obstacle string
 	// Short is set if nodes have room, but the queue cannot pay for it.
 	Short quota.Shortage
+}
+
+// RoleFit is how many of a role's members in a batch have found a node.
+type RoleFit struct {
+	Role         string
+	Placed, Need int
 }

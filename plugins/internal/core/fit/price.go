@@ -20,17 +20,18 @@ func (v View) price(b *Batch) resource.Amounts {
 	if len(b.Site) == 0 && !b.withDevices {
 		return b.Request.AtLeast(minResources)
 	}
-	atSite, anywhere, mayTake := v.asks(b)
-	if bulk := minResources.Beyond(atSite.Plus(anywhere)); b.bindsBulk() {
+	atSite, anywhere, byRole, mayTake := v.asks(b)
+	if bulk := minResources.Beyond(atSite.Plus(anywhere).Plus(byRole)); b.bindsBulk() {
 		atSite = atSite.Plus(bulk)
 	} else {
 		anywhere = anywhere.Plus(bulk)
 	}
-	return b.Site.Charge(atSite).Plus(anywhere).Naming(b.Site.Charge(mayTake))
+	return b.Site.Charge(atSite).Plus(anywhere).Plus(byRole).Naming(b.Site.Charge(mayTake))
 }
 
-// asks returns the least that the members take at the site and wherever they fit, and what else they may.
-func (v View) asks(b *Batch) (atSite, anywhere, mayTake resource.Amounts) {
+// asks returns the least that the members take at the site and wherever they fit, the charge of those whose role has a pool
+// of its own, and what else they may take.
+func (v View) asks(b *Batch) (atSite, anywhere, byRole, mayTake resource.Amounts) {
 	binds, counted := b.binds(), sets.New[string]()
 	for _, p := range b.Members {
 		if p.Devices != nil {
@@ -39,9 +40,9 @@ func (v View) asks(b *Batch) (atSite, anywhere, mayTake resource.Amounts) {
 	}
 	if b.Loose() {
 		if slices.ContainsFunc(b.Shapes(), func(p *cluster.Pod) bool { return !binds(p) }) {
-			return nil, b.Request, mayTake
+			return nil, b.Request, nil, mayTake
 		}
-		return b.Request, nil, mayTake
+		return b.Request, nil, nil, mayTake
 	}
 	for _, p := range b.Members {
 		request := Wish{Pod: p, Option: b.Option()}.Request()
@@ -51,16 +52,19 @@ func (v View) asks(b *Batch) (atSite, anywhere, mayTake resource.Amounts) {
 			}
 			counted.Insert(device.ID)
 		}
-		if b.Uniform || binds(p) {
+		switch pool := b.byRole[p.Role]; {
+		case pool != nil && binds(p):
+			byRole = byRole.Plus(pool.Charge(request))
+		case b.Uniform || binds(p):
 			atSite = atSite.Plus(request)
-		} else {
+		default:
 			anywhere = anywhere.Plus(request)
 		}
 	}
 	if b.Uniform && !binds(b.Members[0]) {
-		return nil, atSite, mayTake
+		return nil, atSite, nil, mayTake
 	}
-	return atSite, anywhere, mayTake
+	return atSite, anywhere, byRole, mayTake
 }
 
 // Repriced returns the batch with the charge of a placement, if that is more than its own in something that queues are

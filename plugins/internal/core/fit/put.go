@@ -16,15 +16,22 @@ type scope struct {
 	// batch is nil while pods are only put back where they were.
 	batch *Batch
 	binds func(*cluster.Pod) bool
-	// nodes is nil unless the site leaves some out.
-	nodes []*cluster.Node
+	// nodes has those of the site, or of each role's pool. It is nil unless the variant leaves some out.
+	nodes map[string][]*cluster.Node
 }
 
 func (v View) scopeOf(b *Batch) scope {
-	if v.everywhere(b.Site) {
+	if len(b.byRole) == 0 && v.everywhere(b.Site) {
 		return scope{batch: b}
 	}
-	return scope{b, b.binds(), v.nodesOf(b.Site)}
+	s := scope{b, b.binds(), map[string][]*cluster.Node{}}
+	for role, pool := range b.byRole {
+		s.nodes[role] = v.nodesOf(quota.Site{pool})
+	}
+	if len(b.byRole) == 0 {
+		s.nodes[""] = v.nodesOf(b.Site)
+	}
+	return s
 }
 
 func (s scope) wish(p *cluster.Pod, among []*cluster.Node) Wish {
@@ -34,10 +41,13 @@ func (s scope) wish(p *cluster.Pod, among []*cluster.Node) Wish {
 	}
 	switch {
 	case s.nodes == nil || !s.binds(p):
-	case among == nil:
-		w.Among = s.nodes
+	case among != nil:
+		site := s.batch.siteOf(p)
+		w.Among = slices.DeleteFunc(slices.Clone(among), func(n *cluster.Node) bool { return !site.Has(n.Pool()) })
+	case len(s.batch.byRole) > 0:
+		w.Among = s.nodes[p.Role]
 	default:
-		w.Among = slices.DeleteFunc(slices.Clone(among), func(n *cluster.Node) bool { return !s.batch.Site.Has(n.Pool()) })
+		w.Among = s.nodes[""]
 	}
 	return w
 }
@@ -156,55 +166,8 @@ func (f *fitter) rewind(n int) {
 	}
 }
 
-// inFewPools places the batch, and those of its members that use accelerators in one pool if one has room for them.
-func (f *fitter) inFewPools(b *Batch) bool {
-	start, budget := len(f.spots), f.budget
-	if f.scope = f.scopeOf(b); !f.inDomain(b) {
-		return false
-	}
-	others := f.singlePools(b, f.spots[:start], f.spots[start:])
-	if len(others) == 0 {
-		return true
-	}
-	f.rewind(start)
-	for _, pool := range others {
-		narrowed := *b
-		narrowed.Site = quota.Site{pool}
-		if f.scope = f.scopeOf(&narrowed); f.roomIn(&narrowed) >= b.gauged && f.inDomain(b) {
-			return true
-		}
-	}
-	f.scope, f.budget = f.scopeOf(b), budget
-	return f.inDomain(b)
-}
-
-// singlePools returns the pools to try in place of the batch's spots. There are none if those do not mix pools.
-func (v View) singlePools(b *Batch, beside, spots []Spot) []*quota.Pool {
-	// Where queues list pools, a batch has no site only after each has been tried.
-	if len(v.Pools()) == 1 || len(b.Site) == 1 || len(b.Site) == 0 && v.Tree().Pooled() {
-		return nil
-	}
-	used, homes := poolsOf(spots), v.homes(b, beside)
-	if len(used) == 0 || len(used) == 1 && (len(homes) == 0 || slices.Contains(homes, used[0])) {
-		return nil
-	}
-	pools := slices.DeleteFunc(slices.Clone(v.Pools()), func(pool *quota.Pool) bool {
-		return !b.Site.Has(pool) || len(homes) > 0 && !slices.Contains(homes, pool)
-	})
-	// The placer liked the first member's best.
-	if i := slices.Index(pools, used[0]); i > 0 {
-		pools = slices.Insert(slices.Delete(pools, i, i+1), 0, used[0])
-	}
-	return pools
-}
-
-func (f *fitter) roomIn(b *Batch) int { return f.gauging(b).roomAmong(f.Nodes()) }
-
-// gauging returns the scenario for counting the room of another batch.
-func (f *fitter) gauging(b *Batch) *Scenario {
-	gauged := *f.Scenario
-	if f.Batch != b {
-		gauged.Batch, gauged.admitted = b, nil
-	}
-	return &gauged
+// rewound is rewind for a search that fails.
+func (f *fitter) rewound(n int) bool {
+	f.rewind(n)
+	return false
 }

@@ -57,7 +57,7 @@ func (v View) RelocateSlots(h *hold.Hold, placer Placer) (moves []Move) {
 	defer placer.Undo(sc.stage(placer))
 
 	f, kept := sc.fitter(placer), map[*cluster.Node]resource.Amounts{}
-	f.own = nil
+	f.own, f.avoided = nil, v.Avoided(g)
 	move := func(slot *hold.Slot, to hold.Room) {
 		if !slot.Same(to) {
 			moves = append(moves, Move{slot, to})
@@ -73,15 +73,19 @@ func (v View) RelocateSlots(h *hold.Hold, placer Placer) (moves []Move) {
 			move(slot, f.spots[len(f.spots)-1].Room())
 		}
 	}
-	failed := sets.New[uint64]()
+	type kind struct {
+		shape uint64
+		cell  cluster.Cell
+	}
+	failed := sets.New[kind]()
 	for _, slot := range homeless {
-		to := slot.WithoutNode()
+		to, kind := slot.WithoutNode(), kind{slot.Like.Shape, g.CellOf(slot.Like, nil)}
 		switch {
-		case slot.Bulk || failed.Has(slot.Like.Shape):
+		case slot.Bulk || failed.Has(kind):
 		case f.fitAny(one(slot)):
 			to = f.spots[len(f.spots)-1].Room()
 		default:
-			failed.Insert(slot.Like.Shape)
+			failed.Insert(kind)
 		}
 		move(slot, to)
 	}

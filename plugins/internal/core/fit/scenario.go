@@ -141,14 +141,21 @@ func (sc *Scenario) Taken(n *cluster.Node) resource.Amounts {
 }
 
 // roomAmong counts the pods like the gauge that arithmetic allows on the nodes. The truth may be less, but never more.
-func (sc *Scenario) roomAmong(nodes []*cluster.Node) (room int) {
+func (sc *Scenario) roomAmong(nodes []*cluster.Node) int { return sc.roomBeside(nil, nodes) }
+
+func (sc *Scenario) roomBeside(planned map[*cluster.Node]resource.Amounts, nodes []*cluster.Node) (room int) {
 	if sc.admitted == nil {
 		sc.gauge, sc.admitted = sc.OnNodes(sc.Batch.gauge.Request), sc.admitting(sc.Batch, sc.Batch.gauge)
 	}
 	for _, n := range nodes {
-		if sc.admitted.Has(n) {
-			room += n.RoomFor(sc.gauge, sc.Taken(n))
+		if !sc.admitted.Has(n) {
+			continue
 		}
+		taken := sc.Taken(n)
+		if more := planned[n]; more != nil {
+			taken = taken.Plus(more)
+		}
+		room += n.RoomFor(sc.gauge, taken)
 	}
 	return room
 }

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -9,6 +10,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/ordering"
 	"muster.dev/muster/plugins/internal/core/quota"
+	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // fitter searches for the placement of a batch.
@@ -24,7 +26,8 @@ type fitter struct {
 	short quota.Shortage
 	bulk  []hold.Room
 	// own has the gang's slots that are on a node, and are the batch's to fill.
-	own     []*hold.Slot
+	own []*hold.Slot
+	// avoided has the nodes whose kubelet has refused the gang, and those that it keeps only for other roles.
 	avoided sets.Set[string]
 	// explain asks for miss, which is about the first failure.
 	explain bool
@@ -43,51 +46,108 @@ const (
 
 func (sc *Scenario) fitter(placer Placer) *fitter {
 	f := &fitter{Scenario: sc, placer: placer, budget: searchBudget, avoided: sc.Avoided(sc.Batch.Gang), metered: sc.metered()}
+	if len(sc.Holds.Of(sc.Batch.Gang)) == 0 {
+		return f
+	}
+	roles, others := sets.New[string](), sets.New[string]()
+	for _, p := range sc.Batch.Members {
+		roles.Insert(p.Role)
+	}
 	for _, h := range sc.Holds.Of(sc.Batch.Gang) {
 		for _, slot := range h.Slots() {
-			if slot.Housed() && sc.whatIf.Usable(slot) {
+			switch {
+			case !slot.Housed() || !sc.whatIf.Usable(slot):
+			case slot.Bulk || roles.Has(slot.Like.Role):
 				f.own = append(f.own, slot)
+			default:
+				others.Insert(slot.Node.Name)
 			}
 		}
 	}
+	for _, slot := range f.own {
+		others.Delete(slot.Node.Name)
+	}
+	f.avoided = f.avoided.Union(others)
 	return f
 }
 
-// within places the batch in a domain. Like every search here, it leaves nothing placed if it fails.
-func (f *fitter) within(b *Batch, d cluster.Domain) bool {
-	if b.Loose() {
-		return f.anyOf(b, d)
-	}
-	if f.preferably(b, d) {
+// within places a part in a domain. Like every search here, it leaves nothing placed if it fails.
+func (f *fitter) within(pt *part, d cluster.Domain) bool {
+	switch {
+	case pt.Loose():
+		return f.anyOf(pt, d)
+	case f.preferably(pt, d):
 		return true
+	case len(pt.parts) > 0:
+		return f.inAnyTurn(pt, d)
 	}
 	start := len(f.spots)
-	failed := f.inOrder(b.Members, d, nil)
-	if failed == len(b.Members) {
+	failed := f.inOrder(pt.Members, d, nil)
+	if failed == len(pt.Members) {
 		return true
 	}
-	f.diagnose(failed, b.Members[failed:], d)
+	f.diagnose(pt.Members[failed], d)
 	tried := usedNodes(f.spots[start:])
 	f.rewind(start)
-	if !b.Uniform && f.reorder(b.Members, failed, d) {
+	if !pt.Uniform && f.reorder(pt.Members, failed, d) {
 		return true
 	}
-	if slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return p.HasRequiredPodAffinity }) && f.reseed(b.Members, tried, d) {
+	if slices.ContainsFunc(pt.Members, func(p *cluster.Pod) bool { return p.HasRequiredPodAffinity }) && f.reseed(pt.Members, tried, d) {
 		return true
 	}
-	return !b.Uniform && len(b.Members) <= maxBacktracked && failed > 0 && f.backtrack(b.Members, len(b.Members), d)
+	return !pt.Uniform && len(pt.Members) <= maxBacktracked && failed > 0 && f.backtrack(pt.Members, len(pt.Members), d)
 }
 
-// preferably places the batch in the room that is kept for it, or close together if the gang prefers that.
-func (f *fitter) preferably(b *Batch, d cluster.Domain) bool {
-	if len(b.Gang.Spec().PreferredTopology) == 0 {
-		return f.inOwnSlots(b, d)
+// preferably places a part in the room that is kept for it, or close together if the gang prefers that.
+func (f *fitter) preferably(pt *part, d cluster.Domain) bool {
+	defer f.quietly()()
+	if len(pt.preferred) == 0 {
+		return f.inOwnSlots(pt, d)
 	}
 	// Nobody was evicted for a reservation or for minResources, so those do not keep a gang from a closer placement.
 	if slices.ContainsFunc(f.own, func(slot *hold.Slot) bool { return slot.Hold().Kind().Firm() && !slot.Bulk }) {
-		return f.inOwnSlots(b, d) || f.gather(b, d)
+		return f.inOwnSlots(pt, d) || f.gather(pt, d)
 	}
-	return f.gather(b, d) || f.inOwnSlots(b, d)
+	return f.gather(pt, d) || f.inOwnSlots(pt, d)
+}
+
+// quietly is for tries whose failure is not what users need to hear of. It returns what ends that.
+func (f *fitter) quietly() (restore func()) {
+	explain := f.explain
+	f.explain = false
+	return func() { f.explain = explain }
+}
+
+// steps counts what inTurn places one by one: the parts, or the members of a leaf.
+func (pt *part) steps() int { return cmp.Or(len(pt.parts), len(pt.Members)) }
+
+// inTurn takes the part's steps from one on, until one finds no room. It returns that one, and leaves the others placed.
+func (f *fitter) inTurn(pt *part, from int, d cluster.Domain) int {
+	if len(pt.parts) == 0 {
+		return from + f.inOrder(pt.Members[from:], d, nil)
+	}
+	for from < len(pt.parts) && f.place(pt.parts[from], d) {
+		from++
+	}
+	return from
+}
+
+// inAnyTurn lets a part that finds no room go first, unless that is just like the others.
+func (f *fitter) inAnyTurn(pt *part, d cluster.Domain) bool {
+	start, order := len(f.spots), *pt
+	for range maxReorders {
+		failed := f.inTurn(&order, 0, d)
+		if failed == len(pt.parts) {
+			return true
+		}
+		f.rewind(start)
+		stuck, first := order.parts[failed], order.parts[0]
+		if f.budget -= 8; failed == 0 || f.budget <= 0 || pt.Uniform && stuck.Need == first.Need && stuck.required == first.required {
+			break
+		}
+		order.parts = slices.Concat([]*part{stuck}, order.parts[:failed], order.parts[failed+1:])
+	}
+	return false
 }
 
 func usedNodes(spots []Spot) sets.Set[string] {
@@ -109,58 +169,53 @@ func (f *fitter) inOrder(members []*cluster.Pod, d cluster.Domain, exceptFirst s
 	return len(members)
 }
 
-func (f *fitter) diagnose(placed int, unplaced []*cluster.Pod, d cluster.Domain) {
+// diagnose is for a member that finds no node beside the spots so far.
+func (f *fitter) diagnose(stuck *cluster.Pod, d cluster.Domain) {
 	if !f.explain || f.miss != nil {
 		return
 	}
-	f.miss = &Misfit{Verdict: f.placer.Explain(f.scope.wish(unplaced[0], d.Nodes)), Placed: placed, Short: f.short}
-	for _, p := range unplaced {
-		f.miss.Unplaced = f.miss.Unplaced.Plus(p.Request)
+	b := f.Batch
+	f.miss = &Misfit{Verdict: f.placer.Explain(f.scope.wish(stuck, d.Nodes)), Placed: len(f.spots), Short: f.short}
+	var placed resource.Counter[*cluster.Pod]
+	ofRole := RoleFit{Role: stuck.Role}
+	for _, at := range f.spots {
+		placed.Add(at.Pod, 1)
 	}
-}
-
-// inOwnSlots keeps a gang on the nodes that were cleared for it.
-func (f *fitter) inOwnSlots(b *Batch, d cluster.Domain) bool {
-	// A new revision's pods have another shape than those whose room they take.
-	var kept []*cluster.Node
-	seen := sets.New[*cluster.Node]()
-	for _, slot := range f.own {
-		if d.Has(slot.Node) && !seen.Has(slot.Node) {
-			kept = append(kept, slot.Node)
-			seen.Insert(slot.Node)
-		}
-	}
-	if len(kept) == 0 {
-		return false
-	}
-	start, open := len(f.spots), housedByShape(f.own)
+	unplaced := b.Need - len(f.spots)
 	for _, p := range b.Members {
-		slot := open.take(p)
-		inSlot := slot != nil && d.Has(slot.Node) && f.put(p, []*cluster.Node{slot.Node}, nil)
-		if !inSlot && !f.put(p, kept, nil) && !f.put(p, d.Nodes, nil) {
-			f.rewind(start)
-			return false
+		fits := placed[p] > 0
+		if fits {
+			placed.Add(p, -1)
+		} else if unplaced--; unplaced >= 0 {
+			f.miss.Unplaced = f.miss.Unplaced.Plus(p.Request)
+		}
+		if p.Role == stuck.Role {
+			if ofRole.Need++; fits {
+				ofRole.Placed++
+			}
 		}
 	}
-	return true
+	if stuck.Role != "" && !b.Loose() && (ofRole.Need < b.Need || len(b.Gang.Spec().Roles) > 1) {
+		f.miss.Role = ofRole
+	}
 }
 
 // anyOf places whichever members fit, until there are enough.
-func (f *fitter) anyOf(b *Batch, d cluster.Domain) bool {
+func (f *fitter) anyOf(pt *part, d cluster.Domain) bool {
 	start, failed := len(f.spots), misfits{}
 	var left []*cluster.Pod
-	for _, p := range b.Members {
+	for _, p := range pt.Members {
 		if failed.has(p) || !f.put(p, d.Nodes, nil) {
 			failed.add(p)
 			left = append(left, p)
-		} else if len(f.spots)-start == b.Need {
+		} else if len(f.spots)-start == pt.Need {
 			return true
 		}
 	}
 	placed := len(f.spots) - start
-	f.diagnose(placed, left[:b.Need-placed], d)
+	f.diagnose(left[0], d)
 	f.rewind(start)
-	return !b.Uniform && len(b.Members) <= maxBacktracked && placed > 0 && f.backtrack(b.Members, b.Need, d)
+	return !pt.Uniform && len(pt.Members) <= maxBacktracked && placed > 0 && f.backtrack(pt.Members, pt.Need, d)
 }
 
 // reorder lets the members that found no node go first, as they are evidently the hardest to place.

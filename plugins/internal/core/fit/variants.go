@@ -1,7 +1,9 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
@@ -15,6 +17,8 @@ import (
 type Variant struct {
 	// Site binds the members that use accelerators, or all if none does.
 	Site quota.Site
+	// byRole has the one pool of the site that each role takes. It is nil where they may all use all of it.
+	byRole map[string]*quota.Pool
 	// option is one past the index of the option that all members take. With zero, each takes any.
 	option int
 }
@@ -22,10 +26,22 @@ type Variant struct {
 // Option is an index into the options of each member's devices, or AnyOption.
 func (v Variant) Option() int { return v.option - 1 }
 
+func (v Variant) siteOf(p *cluster.Pod) quota.Site {
+	if pool := v.byRole[p.Role]; pool != nil {
+		return quota.Site{pool}
+	}
+	return v.Site
+}
+
 // Mixes reports whether the variant leaves open what another of the same batch settles. Its charge then lacks the keys
 // of the pools or the devices that it will take, and passes their limits until a trial shows otherwise.
 func (v Variant) Mixes(other Variant) bool {
-	return v.Site.Surrounds(other.Site) || v.option == 0 && other.option > 0
+	return v.Surrounds(other) || v.option == 0 && other.option > 0
+}
+
+// Surrounds reports whether the variant may use all the nodes that another may, and more.
+func (v Variant) Surrounds(other Variant) bool {
+	return v.byRole == nil && v.Site.Surrounds(other.Site)
 }
 
 // Variants returns the ways in which a batch could start, the preferred first. There is at least one.
@@ -37,12 +53,12 @@ func (v View) variants(b *Batch, beside []Spot) (variants []Variant) {
 	for _, p := range b.Members {
 		options, mayMix = max(options, p.Devices.CountOptions()), mayMix || p.Devices != nil && p.Devices.Combines
 	}
-	for _, site := range v.sites(b, beside) {
+	for _, way := range v.withSplits(b, v.sites(b, beside), beside) {
 		for option := range options {
-			variants = append(variants, Variant{site, option + 1})
+			variants = append(variants, Variant{way.Site, way.byRole, option + 1})
 		}
 		if options == 0 || mayMix {
-			variants = append(variants, Variant{Site: site})
+			variants = append(variants, way)
 		}
 	}
 	return variants
@@ -50,7 +66,7 @@ func (v View) variants(b *Batch, beside []Spot) (variants []Variant) {
 
 // As returns the batch in a variant.
 func (v View) As(b *Batch, variant Variant) *Batch {
-	if variant.option == b.option && slices.Equal(variant.Site, b.Site) {
+	if variant.option == b.option && slices.Equal(variant.Site, b.Site) && maps.Equal(variant.byRole, b.byRole) {
 		return b
 	}
 	narrowed := *b
@@ -60,8 +76,10 @@ func (v View) As(b *Batch, variant Variant) *Batch {
 }
 
 // Where words the site. It is empty for one that is all of the cluster.
-func (v View) Where(site quota.Site) string {
-	switch {
+func (v View) Where(variant Variant) string {
+	switch site := variant.Site; {
+	case variant.byRole != nil:
+		return " with each role in one pool"
 	case len(site) == 1 && site[0].Name != "":
 		return fmt.Sprintf(" in pool %q", site[0].Name)
 	case v.everywhere(site):
@@ -111,10 +129,11 @@ func (b *Batch) KeepsToOnePool() bool { return b.Gang.Queue().ListsPools() && b.
 // admitting returns the nodes that a member's labels and tolerations allow it, at the batch's site.
 func (v View) admitting(b *Batch, p *cluster.Pod) cluster.NodeSet {
 	admitted := v.Admitting(p)
-	if v.everywhere(b.Site) || !b.binds()(p) {
+	site := b.siteOf(p)
+	if v.everywhere(site) || !b.binds()(p) {
 		return admitted
 	}
-	return admitted.Among(v.nodesOf(b.Site))
+	return admitted.Among(v.nodesOf(site))
 }
 
 func (v View) sites(b *Batch, beside []Spot) []quota.Site {
@@ -135,7 +154,12 @@ func (v View) sites(b *Batch, beside []Spot) []quota.Site {
 	sites := sitesThat(all, func(site quota.Site) bool {
 		return takes(site, b, bound, v.Hosts) && v.hasAccelerators(site, b) || !v.hasNodes(site) && takes(site, b, bound, v.MayGetNodesFor)
 	})
-	slices.SortStableFunc(sites, func(x, y quota.Site) int { return ordering.TrueFirst(atHome(x), atHome(y)) })
+	// A role that runs nowhere yet prefers the pools of the others.
+	near := v.homesOf(b, beside, anyRole)
+	nearby := func(site quota.Site) bool { return slices.ContainsFunc(near, site.Has) }
+	slices.SortStableFunc(sites, func(x, y quota.Site) int {
+		return cmp.Or(ordering.TrueFirst(atHome(x), atHome(y)), ordering.TrueFirst(nearby(x), nearby(y)))
+	})
 	divisible := b.Need > 1 || b.bringsMinResources()
 	mayMix := divisible && !b.KeepsToOnePool() && len(all) > 1 && (len(sites) > 1 || !b.Uniform || b.bringsMinResources())
 	// A pool that has no nodes yet must not keep members from the several that could take them now.
@@ -152,14 +176,6 @@ func (v View) sites(b *Batch, beside []Spot) []quota.Site {
 }
 
 func (v View) hasNodes(site quota.Site) bool { return len(v.NodesIn(site[0])) > 0 }
-
-// Unmixed returns the batch in each single pool that it could use, if a placement for it has mixed some.
-func (v View) Unmixed(b *Batch, placement *Placement) (variants []*Batch) {
-	for _, pool := range v.singlePools(b, nil, placement.Spots) {
-		variants = append(variants, v.As(b, Variant{quota.Site{pool}, b.option}))
-	}
-	return variants
-}
 
 func sitesThat(sites []quota.Site, test func(quota.Site) bool) []quota.Site {
 	return slices.DeleteFunc(slices.Clone(sites), func(site quota.Site) bool { return !test(site) })
@@ -181,39 +197,4 @@ func (v View) hasAccelerators(site quota.Site, b *Batch) bool {
 	return !slices.ContainsFunc(v.OnNodes(b.Gang.Spec().MinResources).Only(resource.IsAccelerator), func(a resource.Amount) bool {
 		return !slices.ContainsFunc(site, func(pool *quota.Pool) bool { return v.Largest(pool).Get(a.Name) > 0 })
 	})
-}
-
-// Homes returns the pools in which the batch's gang uses accelerators already, if the batch does too.
-func (v View) Homes(b *Batch) []*quota.Pool { return v.homes(b, nil) }
-
-func (v View) homes(b *Batch, beside []Spot) []*quota.Pool {
-	if b.anew || !b.accelerated() {
-		return nil
-	}
-	g, revision := b.Gang, b.Members[0].Revision
-	if homes := g.Homes(revision); len(homes) > 0 {
-		return homes
-	}
-	if homes := poolsOf(beside); len(homes) > 0 || g.Live() == 0 {
-		return homes
-	}
-	// Only a launcher runs so far. Its workers go where room is kept for the first of them.
-	for _, h := range v.Holds.Of(g) {
-		for _, slot := range h.Slots() {
-			if h.Kind().Firm() && slot.Housed() && slot.Like.Revision == revision && slot.Charge().Accelerators() > 0 {
-				return []*quota.Pool{slot.Pool}
-			}
-		}
-	}
-	return nil
-}
-
-// poolsOf returns those in which the spots use accelerators, in the order of their first use.
-func poolsOf(spots []Spot) (pools []*quota.Pool) {
-	for _, at := range spots {
-		if pool := at.Node.Pool(); !slices.Contains(pools, pool) && at.Pod.UsesAccelerators() {
-			pools = append(pools, pool)
-		}
-	}
-	return pools
 }

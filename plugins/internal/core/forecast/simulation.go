@@ -232,6 +232,7 @@ func (sim *simulation) exit(p *cluster.Pod) {
 		sim.schedule(event{at: sim.View().Now().Add(ownerDelay), uid: uid, follows: new(p.PodSpec)})
 	}
 	if p.Live() {
+		spec.Roles = withSuccess(spec.Roles, p.Role, spec.Successors > 0)
 		if spec.Successors > 0 {
 			spec.Successors--
 		} else if spec.Keep--; spec.Desired > 0 {
@@ -255,4 +256,18 @@ func (sim *simulation) replace(gone cluster.PodSpec) {
 		gone.NodeName, gone.Admitted, gone.BackfillUntil = "", "", time.Time{}
 		sim.create(gone)
 	}
+}
+
+// withSuccess returns a copy of the roles in which one more member of one has succeeded.
+func withSuccess(roles []cluster.Role, name string, followed bool) []cluster.Role {
+	roles = slices.Clone(roles)
+	for i := range roles {
+		if role := &roles[i]; role.Name == name {
+			if role.Succeeded = true; !followed {
+				role.Keep, role.Desired = role.Keep-1, max(role.Desired-1, min(role.Desired, 0))
+				role.Minimum = max(0, min(role.Minimum, role.Keep))
+			}
+		}
+	}
+	return roles
 }

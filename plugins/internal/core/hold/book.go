@@ -91,9 +91,9 @@ func (l *List) Keeps(h *Hold, rooms []Room) bool {
 	return !slices.ContainsFunc(open, func(s *Slot) bool { return s.hold == h })
 }
 
-// Is reports whether the slot, which may be nil, is for the same shape and as much, on the same node.
+// Is reports whether the slot, which may be nil, is for a like pod and as much, on the same node.
 func (s *Slot) Is(room Room) bool {
-	return s != nil && s.Node == room.Node && s.Like.Shape == room.Like.Shape && slices.Equal(s.Request, room.Request)
+	return s != nil && s.Node == room.Node && s.Like.Likeness() == room.Like.Likeness() && slices.Equal(s.Request, room.Request)
 }
 
 func (s *Slot) takesOver() bool { return s.replaces != nil }
@@ -103,11 +103,12 @@ func (l *List) matchRepair(g *cluster.Gang, d Draft) []*Slot {
 	return Match(d.Rooms, slices.DeleteFunc(slices.Clone(l.Find(g, Repair).Slots()), d.Provided.Has))
 }
 
-// Match pairs each room that is for one pod with one of the slots, or with nil once none is left. It prefers a slot
+// Match pairs each room that is for one pod with one of the slots of its role, or with nil once none is left. It prefers a slot
 // that is just the same, then one on the same node, and then one of the same shape or with no node.
 func Match(rooms []Room, slots []*Slot) []*Slot {
 	type key struct {
 		node  *cluster.Node
+		role  string
 		shape uint64
 	}
 	matched, taken := make([]*Slot, len(rooms)), sets.New[*Slot]()
@@ -125,10 +126,10 @@ func Match(rooms []Room, slots []*Slot) []*Slot {
 			}
 		}
 	}
-	exact := func(r *Room) key { return key{r.Node, r.Like.Shape} }
-	byNode := func(r *Room) key { return key{node: r.Node} }
-	byShape := func(r *Room) key { return key{shape: r.Like.Shape} }
-	anywhere := func(*Room) key { return key{} }
+	exact := func(r *Room) key { return key{r.Node, r.Like.Role, r.Like.Shape} }
+	byNode := func(r *Room) key { return key{node: r.Node, role: r.Like.Role} }
+	byShape := func(r *Room) key { return key{role: r.Like.Role, shape: r.Like.Shape} }
+	anywhere := func(r *Room) key { return key{role: r.Like.Role} }
 	if len(slots) > 0 {
 		pair(exact, exact)
 		pair(byNode, byNode)

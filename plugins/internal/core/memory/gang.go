@@ -59,7 +59,11 @@ func (g *Gang) Subject() effect.Subject {
 
 // Place is that of the gang's minimum, or of its surplus.
 func (g *Gang) Place(surplus bool) order.Place {
-	return order.Place{Gang: g.Gang, Priority: g.Priority(), Surplus: surplus, Since: moment.Latest(g.Spec().Created, g.requeued)}
+	place := order.Place{Gang: g.Gang, Priority: g.Priority(), Surplus: surplus, Since: moment.Latest(g.Spec().Created, g.requeued)}
+	if surplus {
+		place.Priority = g.Pending()[0].Priority
+	}
+	return place
 }
 
 // Epoch is how far the changes from outside have come.

@@ -105,7 +105,7 @@ func finite(pods []*cluster.Pod) bool {
 // mayMove reports whether a gang that has lost members may leave its domain or its pool. What runs to completion
 // gets nowhere while it is short. A service's survivors still serve, so they stay until the repair has timed out.
 func (g *Gang) mayMove() bool {
-	if g.Spec().RequiredTopology == "" && !g.Queue().ListsPools() || g.Live() == 0 || g.Need() == 0 {
+	if !g.Spec().KeepsToDomains() && !g.Queue().ListsPools() || g.Live() == 0 || g.Need() == 0 {
 		return false
 	}
 	return g.repair.expired || len(g.repair.losses) > 0 && finite(g.LivePods())

@@ -12,7 +12,6 @@ import (
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/moment"
 	"muster.dev/muster/plugins/internal/core/ordering"
-	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // candidates is all that the batch has a right to, each list with the cheapest first.
@@ -56,6 +55,8 @@ func (r *rights) candidates() (c candidates) {
 	slices.SortFunc(c.exempt, cheaperFirst)
 	slices.SortFunc(own, cheaperFirst)
 	slices.SortFunc(borrowed, cheaperFirst)
+	byPrecedence(own)
+	byPrecedence(borrowed)
 	owed, doubtful := r.byExcess(borrowed)
 	c.taken = slices.Concat(r.yielding(), timeUp, r.budgetsLast(slices.Concat(r.slowLast(owed), r.slowLast(slices.Concat(own, doubtful)))))
 	c.patience = r.MaxGracePeriod
@@ -124,7 +125,7 @@ func (p *Preemptor) all(g *cluster.Gang, cause Cause) *unit {
 	return &unit{Unit: fit.Unit{Pods: g.LivePods(), Holds: slices.Clone(p.Holds.Of(g))}, gang: g, cause: cause, whole: true}
 }
 
-// victimsIn returns a gang's surplus pods one by one, and then all of it.
+// victimsIn returns a gang's surplus pod by pod or group by group, and then all of it.
 func (r *rights) victimsIn(g *cluster.Gang) (units []*unit) {
 	if g == r.Batch.Gang || g.Live() == 0 || !r.anyRightTo(g) {
 		return nil
@@ -134,17 +135,17 @@ func (r *rights) victimsIn(g *cluster.Gang) (units []*unit) {
 	// Those that are protected are the last to count as surplus, and those with the latest checkpoint the first.
 	protected := func(p *cluster.Pod) bool { return p.Critical || r.Now().Before(p.ProtectedUntil()) }
 	slices.SortStableFunc(alone, func(a, b *cluster.Pod) int {
-		return cmp.Or(ordering.TrueFirst(protected(a), protected(b)), a.LastSaved(r.Now()).Compare(b.LastSaved(r.Now())))
+		return cmp.Or(ordering.TrueFirst(protected(a), protected(b)), cluster.Precedence(a, b), a.LastSaved(r.Now()).Compare(b.LastSaved(r.Now())))
 	})
-	for _, p := range r.surplusOf(g, alone) {
-		units = append(units, r.single(p))
+	for _, group := range surplusGroups(g, alone) {
+		units = append(units, r.some(group))
 	}
 	// A bind that is under way can be neither called off nor evicted. Its end has the preemptor tried again.
 	if g.Count(cluster.Binding) > 0 {
 		return units
 	}
 	// A minimum that is borrowed in part goes whole.
-	if rightful, cause := r.rightful(g, pods); len(rightful) > len(r.surplusOf(g, rightful)) {
+	if rightful, cause := r.rightful(g, pods); len(rightful) > len(surplusOf(g, rightful)) {
 		units = append(units, r.all(g, cause))
 	}
 	return units
@@ -152,11 +153,14 @@ func (r *rights) victimsIn(g *cluster.Gang) (units []*unit) {
 
 // anyRightTo saves looking at the pods of most gangs where there are only priorities.
 func (r *rights) anyRightTo(g *cluster.Gang) bool {
-	return len(r.guarantees) > 0 || g.Priority() < r.Batch.Gang.Priority() || r.Tree().Ranked()
+	return len(r.guarantees) > 0 || g.Priority() < r.Batch.Priority() || r.Tree().Ranked()
 }
 
-func (r *rights) single(p *cluster.Pod) *unit {
-	return &unit{Unit: fit.Unit{Pods: []*cluster.Pod{p}}, gang: p.Gang(), cause: r.causeForSingle(p)}
+// some is a pod or a group that goes without the rest of its gang.
+func (r *rights) some(pods []*cluster.Pod) *unit {
+	u := part(pods...)
+	u.cause = r.causeForSingle(pods[0])
+	return u
 }
 
 // causeForSingle is empty for a pod that cannot go alone, or whose eviction would free nothing.
@@ -182,47 +186,6 @@ func (r *rights) rightful(g *cluster.Gang, pods []*cluster.Pod) (_ []*cluster.Po
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(pods), func(p *cluster.Pod) bool { return charges[p.Queue()] == nil }), strongest
-}
-
-// spareable counts the live members that the gang can do without. Nobody can tell that of a gang that is invalid.
-func spareable(g *cluster.Gang) int {
-	if g.Spec().Problem.Reason != "" || g.Spec().Indivisible || !g.Running() {
-		return 0
-	}
-	return g.Live() - g.Minimum()
-}
-
-// surplusOf returns as many of the pods as the gang can do without, those that are not bound and the youngest first.
-func (r *rights) surplusOf(g *cluster.Gang, among []*cluster.Pod) (surplus []*cluster.Pod) {
-	if spareable(g) == 0 {
-		return nil
-	}
-	among = slices.Clone(among)
-	slices.Reverse(among)
-	slices.SortStableFunc(among, func(a, b *cluster.Pod) int {
-		return ordering.TrueFirst(a.Phase() == cluster.Placed, b.Phase() == cluster.Placed)
-	})
-	var driver *cluster.Pod
-	if len(g.Spec().MinResources) > 0 {
-		driver = g.LivePods()[0]
-	}
-	charged, bound := g.Charged(), g.Count(cluster.Bound)
-	for _, p := range among {
-		isBound := p.Phase() == cluster.Bound
-		if p == driver || isBound && bound == g.Minimum() || fillsMinResources(g, charged, p) {
-			continue
-		}
-		if surplus, charged = append(surplus, p), charged.Minus(p.Charge()); isBound {
-			bound--
-		}
-	}
-	return surplus
-}
-
-// fillsMinResources reports whether the pod is part of the minResources of a gang that is charged that much.
-func fillsMinResources(g *cluster.Gang, charged resource.Amounts, p *cluster.Pod) bool {
-	named := p.Charge().Only(g.Spec().MinResources.Names)
-	return len(named) > 0 && g.Spec().MinResources.Covers(charged.Only(named.Names))
 }
 
 // cheaperFirst goes by the work that is lost and, where there are no accelerators, by size and age.

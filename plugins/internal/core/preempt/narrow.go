@@ -14,8 +14,8 @@ const maxSubsets = 128
 // narrow replaces a whole gang with some of its members, where only those are in the way and it can do without them.
 func (s search) narrow(c clearing, r *rights) clearing {
 	for _, u := range slices.Clone(c.units) {
-		divisible := u.whole && u.cause != BackfillOverrun && u.cause != MaxRuntime && spareable(u.gang) > 0 && len(u.gang.Spec().MinResources) == 0
-		if divisible {
+		timeIsUp := u.cause == BackfillOverrun || u.cause == MaxRuntime
+		if u.whole && !timeIsUp && divisible(u.gang) && len(u.gang.Spec().MinResources) == 0 {
 			c = s.narrowGang(c, u, r)
 		}
 	}
@@ -28,9 +28,11 @@ func (s search) narrowGang(c clearing, whole *unit, r *rights) clearing {
 		return c
 	}
 	var members []*unit
-	for _, p := range slices.Backward(whole.Pods) {
+	lastFirst := slices.Clone(whole.Pods)
+	slices.Reverse(lastFirst)
+	for _, group := range whole.gang.Divide(lastFirst) {
 		// Where the whole may go, so may a member that is younger than the gang.
-		u := r.single(p)
+		u := r.some(group)
 		u.protection, members = whole.protection, append(members, u)
 	}
 	// Those that there is a right to by themselves are the last to be spared.
@@ -43,7 +45,7 @@ func (s search) narrowGang(c clearing, whole *unit, r *rights) clearing {
 	needed := members
 	if placement := s.attempt(); placement != nil {
 		narrowed := s.spare(clearing{placement, slices.Concat(others, members)}, len(others))
-		if needed = narrowed.units[len(others):]; canSpare(whole.gang, needed) {
+		if needed = narrowed.units[len(others):]; canSpare(whole.gang, needed...) {
 			return narrowed
 		}
 	}
@@ -60,11 +62,14 @@ func (s search) narrowGang(c clearing, whole *unit, r *rights) clearing {
 	return c
 }
 
-func unbound(single *unit) bool { return single.Pods[0].Phase() != cluster.Bound }
+func unbound(u *unit) bool {
+	return !slices.ContainsFunc(u.Pods, func(p *cluster.Pod) bool { return p.Phase() == cluster.Bound })
+}
 
-// canSpare reports whether the gang's minimum stays bound without the single pods.
-func canSpare(g *cluster.Gang, singles []*unit) bool {
-	return g.Count(cluster.Bound)-len(slices.DeleteFunc(slices.Clone(singles), unbound)) >= g.Minimum()
+// canSpare reports whether the gang's minimum stays bound without the parts of it.
+func canSpare(g *cluster.Gang, parts ...*unit) bool {
+	bound := g.BoundTally()
+	return !slices.ContainsFunc(parts, func(u *unit) bool { return !bound.Spare(u.Pods...) })
 }
 
 // spareableOf is someOf for as many members as the gang can do without. Those that are not bound yet all go.
@@ -73,7 +78,14 @@ func (s search) spareableOf(g *cluster.Gang, members []*unit) clearing {
 	for _, u := range placed {
 		s.take(u)
 	}
-	some := s.someOf(slices.DeleteFunc(members, unbound), g.Count(cluster.Bound)-g.Minimum())
+	members = slices.DeleteFunc(members, func(u *unit) bool { return unbound(u) || !canSpare(g, u) })
+	bound, most := g.BoundTally(), 0
+	for _, u := range members {
+		if bound.Spare(u.Pods...) {
+			most++
+		}
+	}
+	some := s.someOf(g, members, most)
 	if some.placement != nil {
 		return clearing{some.placement, slices.Concat(placed, some.units)}
 	}
@@ -83,35 +95,34 @@ func (s search) spareableOf(g *cluster.Gang, members []*unit) clearing {
 	return some
 }
 
-// someOf looks for n of the single pods that make room for the batch, and leaves them taken.
+// someOf looks for n of a gang's pods or groups that it can spare and that make room for the batch, and leaves them taken.
 // It begins on the nodes that lack the least for one more member.
-func (s search) someOf(singles []*unit, n int) (found clearing) {
+func (s search) someOf(g *cluster.Gang, parts []*unit, n int) (found clearing) {
 	nearly := map[*cluster.Node]float64{}
-	for _, u := range singles {
+	for _, u := range parts {
 		nearly[u.Pods[0].Node()] = s.Nearness(u.Pods[0].Node())
 	}
-	slices.SortStableFunc(singles, func(a, b *unit) int {
+	slices.SortStableFunc(parts, func(a, b *unit) int {
 		x, y := a.Pods[0].Node(), b.Pods[0].Node()
 		return cmp.Or(cmp.Compare(nearly[y], nearly[x]), cmp.Compare(x.Name, y.Name))
 	})
 	subsets := min(maxSubsets, max(1, sparingBudget/s.Batch.Need))
-	var choose func(from []*unit, n int) bool
-	choose = func(from []*unit, n int) bool {
-		if n == 0 {
-			if subsets--; s.Plausible() {
-				found.placement = s.attempt()
+	var choose func(from, chosen []*unit) bool
+	choose = func(from, chosen []*unit) bool {
+		if len(chosen) == n {
+			if subsets--; canSpare(g, chosen...) && s.Plausible() {
+				found = clearing{s.attempt(), chosen}
 			}
 			return found.placement != nil
 		}
-		for i := 0; i+n <= len(from) && subsets > 0; i++ {
-			if s.take(from[i]); choose(from[i+1:], n-1) {
-				found.units = slices.Insert(found.units, 0, from[i])
+		for i := 0; i+n-len(chosen) <= len(from) && subsets > 0; i++ {
+			if s.take(from[i]); choose(from[i+1:], append(chosen, from[i])) {
 				return true
 			}
 			s.restore(from[i])
 		}
 		return false
 	}
-	choose(singles, n)
+	choose(parts, nil)
 	return found
 }

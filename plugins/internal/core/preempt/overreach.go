@@ -101,7 +101,7 @@ func (r *rights) taking(u *unit) taking {
 				return ordering.TrueFirst(r.causeForSingle(a) == "", r.causeForSingle(b) == "")
 			})
 		}
-		surplus := r.surplusOf(u.gang, among)
+		surplus := surplusOf(u.gang, among)
 		t.surplus, pods = chargesOf(surplus), slices.DeleteFunc(slices.Clone(pods), sets.New(surplus...).Has)
 	}
 	t.rest = chargesOf(pods).withHolds(u.Holds, u.measure())

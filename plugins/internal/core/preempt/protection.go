@@ -9,6 +9,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/moment"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
@@ -27,7 +28,9 @@ func (r *rights) protectionOf(u *unit) (p protection) {
 	if u.whole {
 		p.critical, p.until = u.gang.Critical(), u.gang.ProtectedUntil()
 	} else {
-		p.critical, p.until = u.Pods[0].Critical, u.Pods[0].ProtectedUntil()
+		for _, pod := range u.Pods {
+			p.critical, p.until = p.critical || pod.Critical, moment.Latest(p.until, pod.ProtectedUntil())
+		}
 	}
 	if r.Passed(p.until) {
 		p.until = time.Time{}

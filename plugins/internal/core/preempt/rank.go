@@ -73,7 +73,7 @@ const (
 // gains returns the rank of the batch's room once the units are gone. It has a standing only where it needs one, since
 // that would shield it from a guaranteed gang that has been displaced.
 func (r *rights) gains(units []*unit) rank {
-	gained := rank{queue: r.Batch.Gang.Queue(), priority: r.Batch.Gang.Priority()}
+	gained := rank{queue: r.Batch.Gang.Queue(), priority: r.Batch.Priority()}
 	needsStanding := func(u *unit) bool {
 		other, ranked := u.rank()
 		return ranked && (u.cause == Reclaim || other.standing > 0)

@@ -30,8 +30,7 @@ func (p *Preemptor) hasEvicted() bool {
 
 // outranksEnough reports whether the pods of a lower priority and the spare room add up to what the batch asks for.
 func (p *Preemptor) outranksEnough() bool {
-	g := p.Batch.Gang
-	below := g.Queue().UsedBelow(g.Priority())
+	below := p.Batch.Gang.Queue().UsedBelow(p.Batch.Priority())
 	return len(below) > 0 && below.Plus(p.Spare()).Covers(p.OnNodes(p.Batch.Request))
 }
 
@@ -92,7 +91,7 @@ func (p *Preemptor) Owed(among []*hold.Hold) []*hold.Hold {
 
 // outranks is the right by priority, to what another gang has in a queue.
 func (p *Preemptor) outranks(charged *quota.Queue, other *cluster.Gang) bool {
-	return charged == p.Batch.Gang.Queue() && other.Priority() < p.Batch.Gang.Priority() && !p.gaveTurnTo(other)
+	return charged == p.Batch.Gang.Queue() && other.Priority() < p.Batch.Priority() && !p.gaveTurnTo(other)
 }
 
 // named returns what the batch asks for of the resources that the share is guaranteed.

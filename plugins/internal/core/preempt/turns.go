@@ -32,17 +32,19 @@ func (r *rights) overtime() (units []*unit) {
 // makingWay is the whole gang, or only its surplus if its minimum is guaranteed and would reclaim the room at once.
 func (r *rights) makingWay(g *cluster.Gang) (units []*unit) {
 	pods := g.LivePods()
-	surplus := r.surplusOf(g, pods)
-	beside, taken := chargesOf(surplus), byShare{}
+	surplus := surplusGroups(g, pods)
+	beside, taken := chargesOf(slices.Concat(surplus...)), byShare{}
 	taken.addAll(beside)
 	for q, charge := range chargesOf(pods) {
 		if rest := charge.Minus(beside[q]); len(rest) > 0 && r.makesWay(q, rest, taken) {
 			return []*unit{r.all(g, MaxRuntime)}
 		}
 	}
-	for _, p := range surplus {
-		if u := r.single(p); !r.Stuck(p) && r.makesWay(p.Queue(), p.Stake(), nil) {
-			u.cause, u.joinedLate, units = MaxRuntime, !r.Passed(p.OwnOvertimeAt()), append(units, u)
+	stays := func(p *cluster.Pod) bool { return r.Stuck(p) || !r.makesWay(p.Queue(), p.Stake(), nil) }
+	joinedLate := func(p *cluster.Pod) bool { return !r.Passed(p.OwnOvertimeAt()) }
+	for _, group := range surplus {
+		if u := part(group...); !slices.ContainsFunc(group, stays) {
+			u.cause, u.joinedLate, units = MaxRuntime, slices.ContainsFunc(group, joinedLate), append(units, u)
 		}
 	}
 	return units

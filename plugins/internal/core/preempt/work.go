@@ -43,6 +43,7 @@ func (r *rights) thriftily(c clearing, found candidates, placer fit.Placer) clea
 	}
 	for _, equal := range equals {
 		slices.SortStableFunc(equal, func(a, b *unit) int { return cmp.Compare(perAccelerator[a], perAccelerator[b]) })
+		byPrecedence(equal)
 	}
 	for i, u := range units {
 		if weighed(u) {

@@ -82,8 +82,13 @@ func (r *Reporter) awaiting(g *cluster.Gang) *visibilityv1alpha1.Awaiting {
 // requests is what the minimum asks for. Members that do not exist yet count like the last that does, or did.
 func requests(g *cluster.Gang, victim *cluster.Pod) (sum resource.Amounts) {
 	missing, pods := g.Minimum(), g.LivePods()
+	var chosen []*cluster.Pod
+	if g.Spec().Structured() {
+		chosen = minimumOf(g, pods)
+		pods, missing = chosen, max(missing, len(chosen))
+	}
 	for _, p := range g.Pending() {
-		if len(pods) < missing && g.MayBind(p) {
+		if len(pods) < missing && g.MayBind(p) && !slices.Contains(chosen, p) {
 			pods = append(pods, p)
 		}
 	}
@@ -101,4 +106,20 @@ func requests(g *cluster.Gang, victim *cluster.Pod) (sum resource.Amounts) {
 		sum = sum.Plus(p.Request.Times(n))
 	}
 	return sum.AtLeast(g.Spec().MinResources)
+}
+
+// minimumOf returns the live members that the gang cannot do without, and those that would complete its minimum.
+func minimumOf(g *cluster.Gang, live []*cluster.Pod) (pods []*cluster.Pod) {
+	slices.Reverse(live)
+	bound := g.BoundTally()
+	for _, group := range g.Divide(live) {
+		if !bound.Spare(group...) {
+			pods = append(pods, group...)
+		}
+	}
+	rest, _ := g.Arrange(g.Bindable())
+	for _, group := range rest {
+		pods = append(pods, group.Members...)
+	}
+	return pods
 }

@@ -1,0 +1,80 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/explain"
+	"muster.dev/muster/plugins/internal/core/resource"
+)
+
+// MembersShort is for a gang that is not complete. It has no reason if only an old revision's pods are pending.
+func MembersShort(g *cluster.Gang) explain.Wait {
+	pending := g.Bindable()
+	if g.Need() == 0 {
+		if len(pending) == 0 {
+			return explain.Wait{}
+		}
+		return GroupShort(g, pending[0])
+	}
+	var byRole resource.Counter[string]
+	for _, p := range slices.Concat(g.LivePods(), pending) {
+		byRole.Add(p.Role, 1)
+	}
+	var roles []string
+	for i := range g.Spec().Roles {
+		if role := &g.Spec().Roles[i]; role.Name != "" && byRole[role.Name] < g.MinimumOf(role) {
+			roles = append(roles, fmt.Sprintf("%s: %d of %d exist", role.Name, byRole[role.Name], g.MinimumOf(role)))
+		}
+	}
+	members := g.Live() + len(pending)
+	wait := explain.Waitf(v1alpha1.WaitingForMembers, "the gang has %d of the %d members that must start together", members, g.Minimum())
+	switch desired := g.Spec().Desired; {
+	case desired >= 0 && desired < g.Minimum():
+		wait.Message = fmt.Sprintf("the gang's minimum is %d, but its owner asks for only %s at once", g.Minimum(), explain.Pods(desired))
+	case members < g.Minimum():
+	case len(roles) > 0:
+		wait.Message = "the gang is short of the members that must start together"
+	default:
+		wait.Message = fmt.Sprintf("the gang has %s, but they do not make up whole groups for its minimum of %d", explain.Pods(members), g.Minimum())
+	}
+	wait = wait.And(strings.Join(roles, ", "))
+	if gated := g.Count(cluster.Gated); gated > 0 {
+		wait = wait.And(fmt.Sprintf("scheduling gates hold back %d more", gated))
+	}
+	return wait.And(g.Spec().MembersNote)
+}
+
+// GroupShort is for a pending pod beyond the minimum, whose group cannot be whole.
+func GroupShort(g *cluster.Gang, p *cluster.Pod) explain.Wait {
+	role := g.Spec().Role(p.Role)
+	wait := explain.Waitf(v1alpha1.WaitingForMembers, "pods start in whole groups of %d, and too few exist for another", role.GroupSize)
+	if role.Desired > 0 && role.Desired%role.Together() > 0 {
+		wait = wait.And(fmt.Sprintf("the owner asks for %d, which %s does not divide", role.Desired, v1alpha1.GroupSizeAnnotation))
+	}
+	if role.Name != "" {
+		wait.Message = role.Name + ": " + wait.Message
+	}
+	return wait
+}
+
+// Ungrouped returns the pending pods beyond the minimum that no room would start, since their groups cannot be whole.
+func Ungrouped(g *cluster.Gang) sets.Set[*cluster.Pod] {
+	if !g.Spec().Grouped() {
+		return nil
+	}
+	pods := sets.New(g.Bindable()...)
+	minimum, surplus := g.Arrange(g.Bindable())
+	if len(minimum) == 0 && g.Need() > 0 {
+		return nil
+	}
+	for _, group := range slices.Concat(minimum, surplus) {
+		pods.Delete(group.Members...)
+	}
+	return pods
+}
