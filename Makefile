@@ -18,7 +18,7 @@ LDFLAGS := -s -w \
 
 PROGRAMS := muster-scheduler kubectl-muster muster-sandbox
 
-.PHONY: build $(PROGRAMS:%=bin/%) bin/test-kubelet demo test test-unit test-race test-e2e test-oldest fuzz generate verify lint clean help
+.PHONY: build $(PROGRAMS:%=bin/%) bin/test-kubelet bin/test-operators demo test test-unit test-race test-e2e test-oldest fuzz generate verify lint clean help
 
 build: ## Build the programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS:%=./cmd/%)
@@ -28,6 +28,9 @@ $(PROGRAMS:%=bin/%): bin/%:
 
 bin/test-kubelet: ## Build the real kubelet that the tests run, on Linux only
 	$(if $(filter linux,$(shell go env GOOS)),go build -ldflags '$(LDFLAGS)' -o $@ ./test/kubelet)
+
+bin/test-operators: ## Build the real operators that the tests and muster-sandbox --operators run
+	go build -ldflags '$(LDFLAGS)' -o $@ ./test/operators
 
 demo: build ## Start the sandbox with two GPU models, and show gangs that run and one that waits
 	bin/muster-sandbox --nodes 6 --models h100,a100 --apply manifests/examples/demo.yaml --apply manifests/examples/demo-waiting.yaml
@@ -42,7 +45,7 @@ test-race: build ## Run the tests of plugins/ with the race detector, which need
 
 # One package at a time, since each fills the machine with control planes. Never cached, since Go cannot
 # see that the results depend on bin/.
-test-e2e: build bin/test-kubelet ## Run the tests under test/, on real control planes
+test-e2e: build bin/test-kubelet bin/test-operators ## Run the tests under test/, on real control planes
 	hack/tools.sh helm kubectl kubernetes-1.34 -- go test -p 1 -count 1 -timeout 30m ./test/...
 
 OLDEST_TESTS := ^Test(Gang|AGang|Preemption|Schema)
@@ -73,6 +76,6 @@ clean: ## Remove what was built
 	rm -rf bin dist
 
 help: ## List the targets
-	@grep -hE '^[a-z0-9/-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
+	@grep -hE '^[a-z0-9/-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 20
 
 -include hack/*.mk

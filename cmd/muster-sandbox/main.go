@@ -56,6 +56,7 @@ simulated GPU nodes, until Ctrl-C. Nothing is kept afterwards.`,
 	command.Flags().IntVar(&s.rackSize, "rack-size", 2, "nodes that share a value of the label "+rackLabel)
 	command.Flags().StringSliceVar(&s.models, "models", nil, "GPU models that divide the nodes evenly, as values of the label "+harness.ModelLabel)
 	command.Flags().IntVar(&s.draNodes, "dra-nodes", 0, "how many of the last nodes offer their GPUs as DRA devices of the class "+harness.DeviceDriver)
+	command.Flags().BoolVar(&s.operators, "operators", false, "also run the LeaderWorkerSet, JobSet and MPI operators, which 'make bin/test-operators' builds")
 	command.Flags().StringArrayVarP(&s.manifests, "apply", "f", nil, "manifest to apply and report on; may be repeated")
 	return command
 }

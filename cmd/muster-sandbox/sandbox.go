@@ -8,12 +8,15 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sync/errgroup"
+
 	"muster.dev/muster/test/harness"
 )
 
 // sandbox is what the user asked for.
 type sandbox struct {
 	fleet
+	operators     bool
 	manifests     []string
 	schedulerArgs []string
 	out           io.Writer
@@ -29,7 +32,7 @@ func (s *sandbox) run(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintln(s.out, "Starting etcd, kube-apiserver and the workload controllers...")
-	cluster, err := harness.Start(ctx, harness.Options{Bin: bin})
+	cluster, err := harness.Start(ctx, harness.Options{Bin: bin, Operators: s.operators})
 	if err != nil {
 		return unlessInterrupted(ctx, err)
 	}
@@ -63,16 +66,23 @@ func (s *sandbox) serve(ctx context.Context, cluster *harness.Cluster, bin strin
 	fmt.Fprintf(s.out, "\nThe sandbox is up, with its logs in %s. In another terminal:\n\n", cluster.Dir)
 	fmt.Fprintf(s.out, "  export KUBECONFIG=%s\n  export PATH=%q\n\nCtrl-C stops it.\n", cluster.Kubeconfig, bin+":$PATH")
 
-	var dead *harness.Process
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-scheduler.Exited():
-		dead = scheduler.Process
-	case <-cluster.APIServer.Exited():
-		dead = cluster.APIServer
+	return firstToEnd(ctx, append([]*harness.Process{scheduler.Process, cluster.APIServer}, cluster.Operators...))
+}
+
+// firstToEnd returns the last words of a process that ends before the context does.
+func firstToEnd(ctx context.Context, processes []*harness.Process) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, p := range processes {
+		group.Go(func() error {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-p.Exited():
+				return fmt.Errorf("%s ended (%s):\n%s", p.Name, p.State(), p.LogTail(20))
+			}
+		})
 	}
-	return fmt.Errorf("%s ended (%s):\n%s", dead.Name, dead.State(), dead.LogTail(20))
+	return group.Wait()
 }
 
 // binDir is where Muster's other programs are: beside this one, as `make build` and `go install` leave them.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Root returns the top of the checkout that holds the working directory.
@@ -42,7 +43,11 @@ func binaryIn(dir, name string) (string, error) {
 		return "", err
 	}
 	if _, err := os.Stat(path); err != nil {
-		return "", fmt.Errorf("%s is missing: run `make build`, or set MUSTER_BIN to the directory that has it: %w", name, err)
+		target := "build"
+		if strings.HasPrefix(name, "test-") {
+			target = "bin/" + name
+		}
+		return "", fmt.Errorf("%s is missing: run `make %s`, or set MUSTER_BIN to the directory that has it: %w", name, target, err)
 	}
 	return path, nil
 }

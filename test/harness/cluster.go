@@ -39,6 +39,10 @@ type Options struct {
 	// RealKubelets gives each node Kubernetes' own kubelet over a fake container runtime, and runs the node
 	// lifecycle controller. It needs Linux and `make bin/test-kubelet`.
 	RealKubelets bool
+	// Operators runs the real LeaderWorkerSet, JobSet and MPI operator. It needs `make bin/test-operators`.
+	Operators bool
+	// MPIPodGroups has that MPI operator create a scheduling.x-k8s.io PodGroup for each MPIJob.
+	MPIPodGroups bool
 	// NoCRDs leaves out Muster's CRDs.
 	NoCRDs bool
 }
@@ -55,6 +59,8 @@ type Cluster struct {
 	Queues     *QueueClient
 	// APIServer can be killed and restarted; it keeps its port and its data.
 	APIServer *Process
+	// Operators is empty unless the options ask for them.
+	Operators []*Process
 
 	options       Options
 	authority     *authority
@@ -77,7 +83,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	}
 	c := &Cluster{Dir: dir, options: options, stopKubelet: func() {}}
 	for _, step := range []func(context.Context) error{
-		c.writeCredentials, c.startAPIServer, c.installCRDs, c.startControllers, c.startKubelet,
+		c.writeCredentials, c.startAPIServer, c.installCRDs, c.startOperators, c.startControllers, c.startKubelet,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, c.Stop())

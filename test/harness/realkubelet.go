@@ -46,7 +46,7 @@ func kubeletName(node string) string { return node + "-kubelet" }
 func (c *Cluster) startRealKubelet(ctx context.Context, node string) error {
 	program, err := binaryIn(c.options.Bin, kubeletProgram)
 	if err != nil {
-		return fmt.Errorf("real kubelets need `make bin/%s`: %w", kubeletProgram, err)
+		return err
 	}
 	dir, err := os.MkdirTemp(c.Dir, "kubelet-")
 	if err != nil {
