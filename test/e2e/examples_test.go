@@ -1,19 +1,12 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/yaml"
 )
 
 const examplesDir = "../../manifests/examples"
@@ -47,7 +40,7 @@ var exampleTests = map[string]func(*testing.T){
 	"deployment.yaml":      startsWhole("deployment.yaml", "deployment-inference", 4, nodes(3, gpus(4)), nodes(1, gpus(4))),
 	"dra.yaml":             startsWhole("dra.yaml", "job-render", 2, devicesOn("node-1", 1), devicesOn("node-2", 1), nodes(2)),
 	"job.yaml":             startsWhole("job.yaml", "job-train", 4, nodes(3, gpus(4)), nodes(1, gpus(4))),
-	"jobset.yaml":          jobSetExample,
+	"jobset.yaml":          startsWhole("jobset.yaml", "jobset-pretrain", 5, nodes(3, gpus(4)), nodes(1, gpus(4)), realOperators()),
 	"leaderworkerset.yaml": leaderWorkerSetExample,
 	"podgroup.yaml":        startsWhole("podgroup.yaml", "podgroup-allreduce", 3, nodes(1, gpus(8)), nodes(1, gpus(8)), operatorCRD()),
 	"pods.yaml":            startsWhole("pods.yaml", "gang-agent", 2, nodes(1, gpus(8)), nodes(1, gpus(1))),
@@ -81,58 +74,10 @@ func backfillExample(t *testing.T) {
 	c.NeverBound(big)
 }
 
-// readExample is for the kinds whose controllers are not in the control plane. It refuses fields that T lacks.
-func readExample[T any](c *testCluster, file string) (name string, spec T) {
-	c.t.Helper()
-	var object struct {
-		metav1.TypeMeta   `json:",inline"`
-		metav1.ObjectMeta `json:"metadata"`
-		Spec              T `json:"spec"`
-	}
-	text, err := os.ReadFile(filepath.Join(examplesDir, file))
-	c.Must(err)
-	c.Must(yaml.UnmarshalStrict(text, &object))
-	return object.Name, object.Spec
-}
-
-func fromTemplate(template corev1.PodTemplateSpec) withPod {
-	return func(p *corev1.PodSpec) {
-		p.SchedulerName, p.RestartPolicy, p.Containers = template.Spec.SchedulerName, template.Spec.RestartPolicy, template.Spec.Containers
-	}
-}
-
-func jobSetExample(t *testing.T) {
-	c := cluster(t, nodes(3, gpus(4)))
-	name, spec := readExample[struct {
-		ReplicatedJobs []struct {
-			Name     string
-			Replicas int
-			Template batchv1.JobTemplateSpec
-		}
-	}](c, "jobset.yaml")
-	jobs := 0
-	for _, replicated := range spec.ReplicatedJobs {
-		jobs += replicated.Replicas
-	}
-	for _, replicated := range spec.ReplicatedJobs {
-		for i := range replicated.Replicas {
-			job := replicated.Template.Spec
-			c.JobOfSet(name, fmt.Sprintf("%s-%d", replicated.Name, i), jobs, 0, replicas(ptr.Deref(job.Parallelism, 1)), fromTemplate(job.Template))
-		}
-	}
-	c.StartsOnlyWith(c.jobSetWorkload(name), 5, nodes(1, gpus(4)))
-}
-
 func leaderWorkerSetExample(t *testing.T) {
-	c := cluster(t, nodes(3, gpus(8)))
-	name, spec := readExample[struct {
-		Replicas             int32
-		LeaderWorkerTemplate struct {
-			Size           int32
-			WorkerTemplate corev1.PodTemplateSpec
-		}
-	}](c, "leaderworkerset.yaml")
-	model := c.LeaderWorkerSet(name, spec.Replicas, spec.LeaderWorkerTemplate.Size, fromTemplate(spec.LeaderWorkerTemplate.WorkerTemplate))
-	c.Runs(model.Group(0), 2)
-	c.StartsOnlyWith(model.Group(1), 2, nodes(1, gpus(8)))
+	c := cluster(t, realOperators(), nodes(1, gpus(8)), exampleManifest("leaderworkerset.yaml"))
+	first, second := c.leaderWorkerGroup("model", 0), c.leaderWorkerGroup("model", 1)
+	c.Waits(second, WaitingForNodes)
+	c.StartsOnlyWith(first, 2, nodes(3, gpus(8)))
+	c.Runs(second, 2)
 }

@@ -72,10 +72,10 @@ func podOwners(owners []metav1.OwnerReference) blueprintOption {
 }
 
 func TestAKubeflowTrainJob(t *testing.T) {
-	c := cluster(t, nodes(1, gpus(8)), queue("q"), operatorCRD())
+	c := cluster(t, realOperators(), nodes(1, gpus(8)), queue("q"), operatorCRD())
 	// The Trainer makes a JobSet. The PodGroup's label wins over the JobSet's.
 	train := c.OperatorGroup("train", "q", 2, gpus(16))
-	c.JobOfSet("train", "node", 1, 0, replicas(2), gpus(8), memberOfGroup("train"))
+	c.JobSet("train", jobsPart("node", 1, replicas(2), gpus(8), memberOfGroup("train")))
 	c.Waits(train, WaitingForNodes, "2 pods")
 	c.GroupReports(train, coscheduling.PodGroupStatus{Phase: coscheduling.PodGroupPending})
 
@@ -86,20 +86,6 @@ func TestAKubeflowTrainJob(t *testing.T) {
 	c.GroupReports(train, coscheduling.PodGroupStatus{Phase: coscheduling.PodGroupFinished, Succeeded: 2})
 	c.Uses("q", gpus(0))
 	c.Reserves("q", gpus(0))
-}
-
-func TestAnMPIJob(t *testing.T) {
-	c := cluster(t, nodes(2, gpus(8)), queue("q"), operatorCRD())
-	mpi := c.OperatorGroup("mpi", "q", 3, gpus(16), cpus("1"))
-	for _, name := range []string{"mpi-worker-0", "mpi-worker-1"} {
-		c.Pod(name, gpus(8), memberOfGroup("mpi"), podOwners(controlledBy("kubeflow.org/v2beta1", "MPIJob", "mpi")))
-	}
-	c.Waits(mpi, WaitingForMembers, "2 of the 3")
-
-	c.Job("mpi-launcher", cpus("1"), memberOfGroup("mpi"))
-	c.Runs(mpi, 3)
-	c.Uses("q", gpus(16), cpus("1"))
-	c.GroupReports(mpi, coscheduling.PodGroupStatus{Phase: coscheduling.PodGroupRunning, Running: 3})
 }
 
 func TestARayCluster(t *testing.T) {

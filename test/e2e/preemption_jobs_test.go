@@ -177,24 +177,6 @@ func TestPreemptionLeavesAJobThePodThatAnotherDeleted(t *testing.T) {
 	c.JobCounts(train, 0, 1)
 }
 
-func TestPreemptionCostsAJobSetNoRestart(t *testing.T) {
-	c := cluster(t, nodes(1, gpus(8)))
-	set := c.jobSetWorkload("set")
-	driver := c.JobOfSet("set", "driver", 2, 0, cpus("1"), noRetries())
-	workers := c.JobOfSet("set", "workers", 2, 0, replicas(2), gpus(4), noRetries())
-	c.Runs(set, 3)
-
-	urgent := c.Runs(c.Pod("urgent", gpus(8), priority(100)), 1)
-	c.Has(set, 3, isPending)
-	if event := c.HasEvent(set, "Preempted", `gang "jobset-set" was preempted`); event.InvolvedObject.Kind != "JobSet" {
-		t.Errorf("the event is on a %s", event.InvolvedObject.Kind)
-	}
-	c.Finish(urgent...)
-	c.Finish(c.Runs(set, 3)...)
-	c.JobCounts(driver, 1, 0, batchv1.JobComplete)
-	c.JobCounts(workers, 2, 0, batchv1.JobComplete)
-}
-
 func TestPreemptionCostsAJobNoRetryAcrossAFailover(t *testing.T) {
 	c := cluster(t, nodes(1, gpus(8)))
 	train := c.Job("train", gangOf(2), gpus(4), noRetries())

@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"muster.dev/muster/test/harness"
 )
@@ -126,6 +130,53 @@ func TestSandboxShowsTheDemoAndLeavesNothingBehind(t *testing.T) {
 		t.Errorf("the sandbox has the processes %v, want etcd, the API server, the controllers and the scheduler", children)
 	}
 	s.interrupt(append(children, filepath.Dir(kubeconfig[1]))...)
+}
+
+func TestSandboxRunsTheOperatorsOnLoopbackOnly(t *testing.T) {
+	t.Parallel()
+	s := startSandbox(t, "--operators", "--nodes", "6", "-f", "manifests/examples/jobset.yaml", "-f", "manifests/examples/leaderworkerset.yaml")
+	output := s.readUntil("Ctrl-C stops it")
+	if err := mentions(output, "jobset-pretrain", "leaderworkerset-model-0", "leaderworkerset-model-1"); err != nil {
+		t.Error(err)
+	}
+	children := s.children()
+	if len(children) != 7 {
+		t.Errorf("the sandbox has the processes %v, want its usual four and three operators", children)
+	}
+	addresses := listenersOf(t, children)
+	if len(addresses) < 3 || slices.ContainsFunc(addresses, func(ip net.IP) bool { return !ip.IsLoopback() }) {
+		t.Errorf("the sandbox listens on %v, want loopback only", addresses)
+	}
+	s.interrupt(children...)
+}
+
+// listenersOf takes directories under /proc, and returns the addresses on which their processes accept TCP.
+func listenersOf(t *testing.T, dirs []string) (addresses []net.IP) {
+	t.Helper()
+	open := map[string]bool{}
+	for _, dir := range dirs {
+		files, _ := filepath.Glob(filepath.Join(dir, "fd", "*")) // The pattern is valid.
+		for _, file := range files {
+			target, _ := os.Readlink(file) // It fails for one that has been closed since.
+			open[target] = true
+		}
+	}
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		t.Fatal(err)
+	}
+	v4, err := proc.NetTCP()
+	if err != nil {
+		t.Fatal(err)
+	}
+	v6, _ := proc.NetTCP6() // It fails on a kernel without IPv6.
+	const listening = 0x0A
+	for _, socket := range append(v4, v6...) {
+		if socket.St == listening && open[fmt.Sprintf("socket:[%d]", socket.Inode)] {
+			addresses = append(addresses, socket.LocalAddr)
+		}
+	}
+	return addresses
 }
 
 func TestSandboxCanBeInterruptedWhileItStarts(t *testing.T) {

@@ -39,6 +39,7 @@ type testCluster struct {
 // setup is what has to be known before a cluster starts.
 type setup struct {
 	ownPlane    *harness.Options
+	operators   bool
 	scheduler   harness.SchedulerOptions
 	noScheduler bool
 	promises    promises.Options
@@ -136,7 +137,7 @@ func (c *testCluster) takePlane() {
 		c.Must(err)
 		c.Cluster, release = own, own.Stop
 	} else {
-		shared, err := borrowPlane(c.ctx)
+		shared, err := borrowPlane(c.ctx, c.operators)
 		c.Must(err)
 		c.Cluster, release = shared.Cluster, shared.giveBack
 	}
@@ -171,6 +172,9 @@ func (c *testCluster) finish(stopWatching func()) {
 	if c.t.Failed() {
 		c.t.Logf("history:\n%s\npods:\n%s", c.history.String(), c.describePods())
 		c.showSchedulerLog()
+		for _, operator := range c.Operators {
+			c.t.Logf("the end of the log of %s:\n%s", operator.Name, operator.LogTail(5))
+		}
 	}
 }
 

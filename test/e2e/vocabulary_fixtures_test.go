@@ -173,10 +173,12 @@ type editable[T any] interface {
 	Update(context.Context, T, metav1.UpdateOptions) (T, error)
 }
 
+var untilNoConflict = wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 1}
+
 // editObject is `kubectl edit`, through any typed client.
 func editObject[T any](c *testCluster, client editable[T], name string, change func(T)) {
 	c.t.Helper()
-	c.Must(retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 1}, func() error {
+	c.Must(retry.RetryOnConflict(untilNoConflict, func() error {
 		object, err := client.Get(c.ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err

@@ -70,17 +70,22 @@ var swept = []string{
 	"nodes.v1.", "queues.v1alpha1.muster.dev", "customresourcedefinitions.v1.apiextensions.k8s.io",
 }
 
-func borrowPlane(ctx context.Context) (*plane, error) {
+// sweptWithOperators go before swept, on a plane that has the operators.
+var sweptWithOperators = []string{"leaderworkersets.v1.leaderworkerset.x-k8s.io", "jobsets.v1alpha2.jobset.x-k8s.io", "mpijobs.v2beta1.kubeflow.org"}
+
+func (p *plane) hasOperators() bool { return len(p.Operators) > 0 }
+
+func borrowPlane(ctx context.Context, operators bool) (*plane, error) {
 	pool.Lock()
-	if last := len(pool.idle) - 1; last >= 0 {
+	if i := slices.IndexFunc(pool.idle, func(p *plane) bool { return p.hasOperators() == operators }); i >= 0 {
 		defer pool.Unlock()
-		p := pool.idle[last]
-		pool.idle = pool.idle[:last]
+		p := pool.idle[i]
+		pool.idle = slices.Delete(pool.idle, i, i+1)
 		return p, nil
 	}
 	pool.Unlock()
 
-	started, err := harness.Start(ctx, harness.Options{})
+	started, err := harness.Start(ctx, harness.Options{Operators: operators})
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +139,11 @@ func (p *plane) sweep(ctx context.Context) (clean bool, err error) {
 }
 
 func (p *plane) each(ctx context.Context, visit func(schema.GroupVersionResource, *metav1.PartialObjectMetadata) error) error {
-	for _, name := range swept {
+	names := swept
+	if p.hasOperators() {
+		names = slices.Concat(sweptWithOperators, swept)
+	}
+	for _, name := range names {
 		resource, _ := schema.ParseResourceArg(name)
 		list, err := p.objects.Resource(*resource).List(ctx, metav1.ListOptions{})
 		if err != nil {

@@ -23,7 +23,7 @@ const workloadLabel = "app"
 
 // workload names some pods and their gang. A test may fill one in for objects that it made in another way.
 type workload struct {
-	// Kind is Deployment, StatefulSet, Job or Pod.
+	// Kind is Deployment, StatefulSet, Job, Pod or that of an operator's object.
 	Kind            string
 	Namespace, Name string
 	// Gang is its name in the visibility API.
@@ -220,6 +220,8 @@ func (c *testCluster) Delete(w *workload) {
 		c.Must(c.Client.AppsV1().StatefulSets(w.Namespace).Delete(c.ctx, w.Name, options))
 	case "Job":
 		c.Must(c.Client.BatchV1().Jobs(w.Namespace).Delete(c.ctx, w.Name, options))
+	case "LeaderWorkerSet", "JobSet", "MPIJob":
+		c.deleteOperated(w)
 	default:
 		c.Must(c.Client.CoreV1().Pods(w.Namespace).DeleteCollection(c.ctx, options, metav1.ListOptions{LabelSelector: w.Selector}))
 	}

@@ -1,0 +1,86 @@
+package e2e
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	jobsetv1alpha2 "sigs.k8s.io/jobset/api/jobset/v1alpha2"
+)
+
+func restartsOnFailure() withJobSet {
+	return func(s *jobsetv1alpha2.JobSetSpec) { s.FailurePolicy = &jobsetv1alpha2.FailurePolicy{MaxRestarts: 3} }
+}
+
+func rackForEachJob() blueprintOption { return annotation(jobsetv1alpha2.ExclusiveKey, rackLabel) }
+
+// secondAfterFirstIs has the second replicated Job depend on the first.
+func secondAfterFirstIs(status jobsetv1alpha2.DependsOnStatus) withJobSet {
+	return func(s *jobsetv1alpha2.JobSetSpec) {
+		s.ReplicatedJobs[1].DependsOn = []jobsetv1alpha2.DependsOn{{Name: s.ReplicatedJobs[0].Name, Status: status}}
+	}
+}
+
+// RunsOnly waits until n pods of the workload are bound, all of them with names that start so.
+func (c *testCluster) RunsOnly(w *workload, prefix string, n int) []*corev1.Pod {
+	c.t.Helper()
+	c.Has(w, n, isBound, namedLike(prefix))
+	return c.Runs(w, n)
+}
+
+func TestJobSetIsOneGangThatKeepsItsRoomInARestart(t *testing.T) {
+	for name, rights := range map[string][]setting{"read": nil, "unread": {unreadOperators()}} {
+		t.Run(name, func(t *testing.T) {
+			c := cluster(t, append(rights, realOperators(), nodes(1, gpus(8)))...)
+			set := c.JobSet("set", restartsOnFailure(), jobsPart("driver", 1, cpus("1")), jobsPart("workers", 1, replicas(2), gpus(8)))
+			c.StartsOnlyWith(set, 3, nodes(1, gpus(8)))
+			pods, rival := c.Runs(set, 3), c.Rival()
+
+			c.Fail(pods[1])
+			pods = c.RunsAnew(set, pods, 3)
+			c.NeverBound(rival)
+			c.Finish(pods...)
+			c.Runs(rival, 1)
+			c.JobSetCompletes(set, 1)
+		})
+	}
+}
+
+func TestJobSetWithAMinimumForEachStepStartsThemInOrder(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	set := c.JobSet("set", secondAfterFirstIs(jobsetv1alpha2.DependencyComplete),
+		jobsPart("prepare", 1, minMember(1)), jobsPart("workers", 1, replicas(3), minMember(3), gpus(8)))
+	c.Finish(c.Runs(set, 1)...)
+	c.Waits(set, WaitingForNodes, "3 pods")
+
+	c.Add(nodes(1, gpus(8)))
+	c.Runs(set, 3)
+}
+
+func TestJobSetIsEvictedWholeAndCountsNoRestart(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(1, gpus(8)))
+	set := c.JobSet("set", jobsPart("driver", 1, cpus("1")), jobsPart("workers", 1, replicas(2), gpus(4)))
+	c.Runs(set, 3)
+
+	urgent := c.Runs(c.Pod("urgent", gpus(8), priority(100)), 1)
+	c.Has(set, 3, isPending)
+	if event := c.HasEvent(set, "Preempted", `gang "jobset-set" was preempted`); event.InvolvedObject.Kind != "JobSet" {
+		t.Errorf("the event is on a %s", event.InvolvedObject.Kind)
+	}
+	c.Finish(urgent...)
+	c.Finish(c.Runs(set, 3)...)
+	c.JobSetCompletes(set, 0)
+}
+
+func TestJobSetThatIsSuspendedKeepsNothing(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	set := c.JobSet("set", jobsPart("workers", 2, gpus(8)))
+	c.Runs(set, 2)
+	rival := c.Rival()
+
+	c.EditJobSet(set, func(s *jobsetv1alpha2.JobSetSpec) { s.Suspend = new(true) })
+	c.Runs(rival, 1)
+	c.EditJobSet(set, func(s *jobsetv1alpha2.JobSetSpec) { s.Suspend = new(false) })
+	c.Waits(set, WaitingForNodes)
+	c.Delete(rival)
+	c.Runs(set, 2)
+}

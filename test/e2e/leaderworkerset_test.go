@@ -1,0 +1,104 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
+)
+
+// leaderFirst has the workers created only once their leader is ready.
+func leaderFirst() withLeaderWorkerSet {
+	return func(s *lwsv1.LeaderWorkerSetSpec) { s.StartupPolicy = lwsv1.LeaderReadyStartupPolicy }
+}
+
+func rackForEachGroup() blueprintOption {
+	return annotation(lwsv1.ExclusiveKeyAnnotationKey, rackLabel)
+}
+
+// slowToExit keeps a group's room in use while its operator replaces it.
+func slowToExit() blueprintOption { return exitsAfter(3 * time.Second) }
+
+func TestLeaderWorkerSetGroupsAreGangsOfTheirOwn(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(3, gpus(8)))
+	first := c.LeaderWorkerSet("model", 2, workerPart(gpus(8)))
+	pods := c.Runs(first, 2)
+	c.LeaderWorkerSet("model", 2, replicas(2), workerPart(gpus(8)))
+	second := c.leaderWorkerGroup("model", 1)
+	c.Waits(second, WaitingForNodes, "2 pods")
+
+	c.DeletePod(pods[1])
+	c.RunsAnew(first, pods, 2)
+	c.NeverBound(second)
+
+	c.Add(nodes(1, gpus(8)))
+	c.Runs(second, 2)
+}
+
+func TestLeaderWorkerSetLeaderStartsFirstWithRoomForItsWorkers(t *testing.T) {
+	for name, rights := range map[string][]setting{"read": nil, "unread": {unreadOperators()}} {
+		t.Run(name, func(t *testing.T) {
+			c := cluster(t, append(rights, realOperators(), nodes(2, gpus(8)))...)
+			group := c.LeaderWorkerSet("model", 3, leaderFirst(), gpus(8), leaderPart(neverReady()), workerPart())
+			c.Waits(group, WaitingForNodes, "3 pods")
+
+			c.Add(nodes(1, gpus(8)))
+			leader := c.Runs(group, 1)[0]
+			rival := c.Rival()
+			c.LetBeReady(leader)
+			c.Runs(group, 3)
+			c.NeverBound(rival)
+		})
+	}
+}
+
+func TestLeaderWorkerSetThatIsScaledAwayKeepsNothing(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	c.Runs(c.LeaderWorkerSet("model", 2, workerPart(gpus(8))), 2)
+	rival := c.Job("rival", gangOf(2), gpus(8))
+	c.Waits(rival, WaitingForNodes)
+
+	c.LeaderWorkerSet("model", 2, replicas(0), workerPart(gpus(8)))
+	c.Runs(rival, 2)
+}
+
+func TestLeaderWorkerSetThatIsDeletedKeepsNothing(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)), queue("q"))
+	group := c.LeaderWorkerSet("model", 2, workerPart(gpus(8), in("q")))
+	c.Runs(group, 2)
+	rival := c.Rival()
+
+	c.Delete(group)
+	c.Runs(rival, 1)
+	c.Reserves("q", gpus(0))
+}
+
+func TestLeaderWorkerSetGroupsTakeARackEach(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 2))
+	first := c.LeaderWorkerSet("model", 2, rackForEachGroup(), workerPart(gpus(4)))
+	c.RunsInRacks(first, podsByRack{"a": 2})
+	c.LeaderWorkerSet("model", 2, replicas(2), rackForEachGroup(), workerPart(gpus(4)))
+	second := c.leaderWorkerGroup("model", 1)
+	c.StartsOnlyWith(second, 2, rack("b", 1))
+	c.RunsInRacks(second, podsByRack{"b": 2})
+}
+
+func TestLeaderWorkerSetGroupIsEvictedWholeAndComesBack(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	group := c.LeaderWorkerSet("model", 3, leaderPart(cpus("1")), workerPart(gpus(8)))
+	c.Runs(group, 3)
+
+	urgent := c.Runs(c.Pod("urgent", gpus(8), priority(100)), 1)
+	c.Waits(group, WaitingForNodes)
+	c.Finish(urgent...)
+	c.Runs(group, 3)
+}
+
+func TestLeaderWorkerSetLeaderPreemptsForWorkersThatComeLater(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	filler := c.Deploy("filler", replicas(2), gpus(8))
+	c.Runs(filler, 2)
+
+	c.Runs(c.LeaderWorkerSet("model", 3, leaderFirst(), priority(100), leaderPart(cpus("1")), workerPart(gpus(8))), 3)
+	c.Evicted(2, filler)
+}
