@@ -174,6 +174,32 @@ func TestASharedClaimIsChargedOnceAndFreedWithItsLastUser(t *testing.T) {
 	c.Evicted(12, many, late)
 }
 
+func TestAClaimFromATemplateThatOthersNameIsChargedOnce(t *testing.T) {
+	c := cluster(t, nodes(1), devicesOn("node-1", 4), oneDeviceTemplate(), queue("q", limit(devices(2))))
+	first := c.Pod("first", claimingADevice(), in("q"))
+	c.Runs(first, 1)
+	set := c.StatefulSet("set", gangOf(2), claimingADevice(), in("q"), podAnnotation(harness.ReadyAfterAnnotation, harness.Never))
+	c.Waits(set, WaitingForQuota, "limit of 2")
+	// This guest comes before the claim's owner, and the next one after it.
+	c.Runs(c.Pod("early", sharing(c.ClaimOf(set)), in("q")), 1)
+	late := c.Pod("late", sharing(c.ClaimOf(first)), in("q"))
+	c.Runs(late, 1)
+	c.RestartScheduler()
+	c.Delete(first)
+	c.Has(first, 0)
+	c.NothingHappens()
+	c.Uses("q", devices(2))
+	c.NeverBound(set) // Its second pod needs a device of its own.
+
+	c.Delete(late)
+	owner := c.Runs(set, 1)
+	c.Uses("q", devices(1))
+	c.Reserves("q", devices(1))
+	c.LetBeReady(owner[0])
+	c.Runs(set, 2)
+	c.HoldsDevices(2)
+}
+
 func TestAllDevicesOfANodeAreChargedAsManyAsTheyAre(t *testing.T) {
 	c := cluster(t, nodes(2), devicesOn("node-1", 4), devicesOn("node-2", 2), claimTemplate("all", exactly("allocationMode: All")), oneDeviceTemplate(),
 		queue("q", limit(devices(3))), queue("owner", guaranteed(devices(3))))

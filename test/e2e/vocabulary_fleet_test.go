@@ -111,6 +111,13 @@ func sharing(claim string) withPod {
 	}
 }
 
+// ClaimOf waits for the claim that is made from a template for the workload's only pod, and returns its name.
+func (c *testCluster) ClaimOf(w *workload) string {
+	c.t.Helper()
+	pods := c.Has(w, 1, func(p *corev1.Pod) bool { return len(p.Status.ResourceClaimStatuses) > 0 })
+	return *pods[0].Status.ResourceClaimStatuses[0].ResourceClaimName
+}
+
 // HoldsDevices waits until that many claims are allocated, each with a device of its own.
 func (c *testCluster) HoldsDevices(n int) {
 	c.t.Helper()

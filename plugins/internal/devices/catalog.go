@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/dynamic-resource-allocation/structured"
@@ -18,13 +19,18 @@ import (
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/plugins/internal/core/resource"
+	"muster.dev/muster/plugins/internal/links"
 )
+
+// Namers pairs each claim with the pods that have it in their spec or status, bound or not.
+type Namers = links.Pairs[types.NamespacedName, types.UID]
 
 // Catalog is the device classes, and how many devices of each the nodes have. It is not safe for concurrent use.
 type Catalog struct {
 	manager  fwk.SharedDRAManager
 	features feature.Features
 	cel      *cel.Cache
+	users    Namers
 
 	classes map[string]*class
 	slices  map[string]*slice
@@ -57,10 +63,10 @@ type stock struct {
 // maxExpressions is more than all classes and waiting claims have between them in most clusters.
 const maxExpressions = 256
 
-// NewCatalog reads claims from the manager. Classes, slices and nodes have to be set.
-func NewCatalog(manager fwk.SharedDRAManager, features feature.Features) *Catalog {
+// NewCatalog reads claims from the manager. Classes, slices and nodes have to be set, and the users kept current.
+func NewCatalog(manager fwk.SharedDRAManager, users Namers, features feature.Features) *Catalog {
 	return &Catalog{
-		manager: manager, features: features,
+		manager: manager, users: users, features: features,
 		cel: cel.NewCache(maxExpressions, cel.Features{
 			EnableConsumableCapacity: features.EnableDRAConsumableCapacity, EnableListTypeAttributes: features.EnableDRAListTypeAttributes,
 		}),

@@ -49,10 +49,15 @@ func (c *Catalog) claimsIn(pod *corev1.Pod) (claims []cluster.Claim, missing err
 		case err != nil && missing == nil:
 			missing = err
 		case claim != nil && !slices.ContainsFunc(claims, func(other cluster.Claim) bool { return other.UID == claim.UID }):
-			claims = append(claims, cluster.Claim{ResourceClaim: claim, Named: !ownedBy(claim, pod)})
+			claims = append(claims, cluster.Claim{ResourceClaim: claim, Named: !ownedBy(claim, pod) || c.hasSeveralUsers(claim)})
 		}
 	}
 	return claims, missing
+}
+
+// hasSeveralUsers is true too of a claim that was made from a template, once a second pod names it.
+func (c *Catalog) hasSeveralUsers(claim *resourcev1.ResourceClaim) bool {
+	return c.users.RightOf(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}).Len() > 1
 }
 
 func ownedBy(claim *resourcev1.ResourceClaim, pod *corev1.Pod) bool {

@@ -145,7 +145,7 @@ func (j joining) Get(namespace, name string) (*resourcev1.ResourceClaim, error) 
 		return nil, err
 	case allocation == nil && claim.Status.Allocation == nil:
 		return j.view.narrow(claim), nil
-	case ownedBy(claim, j.view.pod) || reservedFor(claim, j.view.pod.UID):
+	case j.view.hasToItself(claim) || reservedFor(claim, j.view.pod.UID):
 		return claim, nil
 	}
 	if claim = claim.DeepCopy(); claim.Status.Allocation == nil {
@@ -153,6 +153,10 @@ func (j joining) Get(namespace, name string) (*resourcev1.ResourceClaim, error) 
 	}
 	claim.Status.ReservedFor, j.view.joins = append(claim.Status.ReservedFor, userOf(j.view.pod)), append(j.view.joins, claim)
 	return claim, nil
+}
+
+func (v *view) hasToItself(claim *resourcev1.ResourceClaim) bool {
+	return ownedBy(claim, v.pod) && !slices.ContainsFunc(v.planned.Claims, func(c cluster.Claim) bool { return c.Named && c.UID == claim.UID })
 }
 
 // narrow leaves each request only the alternative of the plan. An earlier one may match the same devices, and cost more.

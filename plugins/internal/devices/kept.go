@@ -20,8 +20,9 @@ func (t *Trial) Keep(like *cluster.Pod) {
 	t.undos = append(t.undos, func() { t.kept = before })
 }
 
+// of matches the devices of a shared claim. A phantom of its owner has the same claim, but only for its spec.
 func of(claim cluster.Claim) func(cluster.Device) bool {
-	return func(device cluster.Device) bool { return device.Claim.UID == claim.UID }
+	return func(device cluster.Device) bool { return device.Claim.Named && device.Claim.UID == claim.UID }
 }
 
 // awaited reports whether a slot counts on a shared claim's devices coming free. A new user would keep them taken.
@@ -30,7 +31,7 @@ func (t *Trial) awaited(claim allocated) bool {
 		inTheWay := func(result resourcev1.DeviceRequestAllocationResult) bool {
 			return takes(&result) && idOf(&result) == idOf(kept.Result) && (result.ShareID == nil || t.oversubscribed(&result))
 		}
-		return kept.Claim.UID != claim.UID && takes(kept.Result) && slices.ContainsFunc(claim.allocation.Devices.Results, inTheWay)
+		return !of(claim.Claim)(kept) && takes(kept.Result) && slices.ContainsFunc(claim.allocation.Devices.Results, inTheWay)
 	})
 }
 

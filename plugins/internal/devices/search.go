@@ -54,9 +54,9 @@ func (t *Trial) Search(p *cluster.Pod, option int) (*Search, error) {
 		var err error
 		switch {
 		case forExtended(claim.ResourceClaim):
-		case p.Phantom && !claim.Named:
-			// The pod that it stands for will get a claim of its own, with the same spec.
-			err = s.addOpen(claim)
+		case p.Phantom && ownedBy(claim.ResourceClaim, p.Object):
+			// The pod that it stands for will get a claim of its own, with the same spec, whoever shares this one.
+			err = s.addOpen(cluster.Claim{ResourceClaim: claim.ResourceClaim})
 		default:
 			err = s.add(claim, p.Object)
 		}
@@ -74,6 +74,8 @@ func (s *Search) add(claim cluster.Claim, pod *corev1.Pod) error {
 		return fmt.Errorf("ResourceClaim %q is being deleted", claim.Name)
 	case s.freeing.Has(now.UID):
 		return fmt.Errorf("ResourceClaim %q is giving back the devices of a start that failed", claim.Name)
+	case claim.Named && s.ownerPaysAlone(now):
+		return fmt.Errorf("ResourceClaim %q cannot be shared until the pod that it was made for has started", claim.Name)
 	case !resourceclaim.CanBeReserved(now) && !reservedFor(now, pod.UID):
 		return fmt.Errorf("ResourceClaim %q has as many users as it can have", claim.Name)
 	}
@@ -89,6 +91,19 @@ func (s *Search) add(claim cluster.Claim, pod *corev1.Pod) error {
 	}
 	s.allocated = append(s.allocated, allocated{claim, allocation})
 	return nil
+}
+
+// ownerPaysAlone is true of a claim that a second pod has named since its owner was placed. A plan stands as it was
+// made, so until the owner is bound the devices would cost twice, and somebody might be evicted for that.
+func (t *Trial) ownerPaysAlone(claim *resourcev1.ResourceClaim) bool {
+	controller := metav1.GetControllerOfNoCopy(claim)
+	if controller == nil {
+		return false
+	}
+	owner := t.pods.Pod(controller.UID)
+	return owner != nil && owner.Node() != nil && slices.ContainsFunc(owner.Devices.All(), func(device cluster.Device) bool {
+		return !device.Shared && len(device.Charge) > 0 && device.Claim.UID == claim.UID
+	})
 }
 
 // addOpen leaves each request only the alternative of the search's option.

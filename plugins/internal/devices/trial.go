@@ -21,7 +21,8 @@ import (
 // plugin can do neither, so a trial runs its allocator directly.
 type Trial struct {
 	*Catalog
-	ctx context.Context
+	ctx  context.Context
+	pods *cluster.View
 	// freeing has the claims whose allocation is being undone.
 	freeing sets.Set[types.UID]
 	// stock is read when the first pod needs it.
@@ -43,8 +44,8 @@ type Trial struct {
 }
 
 // Trial begins one. It refuses the pods whose claims are being freed.
-func (c *Catalog) Trial(ctx context.Context, freeing sets.Set[types.UID]) *Trial {
-	return &Trial{Catalog: c, ctx: ctx, freeing: freeing, timedOut: map[types.UID][]string{}}
+func (c *Catalog) Trial(ctx context.Context, pods *cluster.View, freeing sets.Set[types.UID]) *Trial {
+	return &Trial{Catalog: c, ctx: ctx, pods: pods, freeing: freeing, timedOut: map[types.UID][]string{}}
 }
 
 // Mark names the present.

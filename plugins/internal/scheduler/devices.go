@@ -34,7 +34,7 @@ type deviceWatch struct {
 	// changed has the claims of which kube-scheduler's cache has heard something, and unused those that may have no use.
 	changed workqueue.TypedInterface[types.NamespacedName]
 	unused  workqueue.TypedRateLimitingInterface[types.NamespacedName]
-	users   links.Pairs[types.NamespacedName, types.UID]
+	users   devices.Namers
 	// ended has the pods that the core keeps only until their devices are free.
 	ended sets.Set[types.UID]
 	// freeing has the claims that are being deallocated.
@@ -57,13 +57,13 @@ func (d *Driver) watchDevices() error {
 	if err != nil {
 		return err
 	}
-	manager := handle.SharedDRAManager()
+	manager, users := handle.SharedDRAManager(), links.New[types.NamespacedName, types.UID]()
 	w := &deviceWatch{
-		Driver: d, catalog: devices.NewCatalog(manager, features), cycle: cycle,
+		Driver: d, catalog: devices.NewCatalog(manager, users, features), cycle: cycle,
 		claims:  devices.Writer{Client: handle.ClientSet(), Claims: manager.ResourceClaims()},
 		changed: workqueue.NewTyped[types.NamespacedName](),
 		unused:  workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[types.NamespacedName]()),
-		users:   links.New[types.NamespacedName, types.UID](), ended: sets.New[types.UID](), freeing: sets.New[types.UID](),
+		users:   users, ended: sets.New[types.UID](), freeing: sets.New[types.UID](),
 	}
 	d.devices = w
 	go w.followClaims(d.ctx)
@@ -107,9 +107,24 @@ func (w *deviceWatch) read(spec *cluster.PodSpec, known *cluster.Pod) {
 	if w == nil {
 		return
 	}
-	w.catalog.Read(spec, known)
 	for _, claim := range devices.ClaimsOf(spec.Object) {
-		w.users.Add(claim, spec.Object.UID)
+		w.addUser(claim, spec.Object.UID)
+	}
+	w.catalog.Read(spec, known)
+	if known != nil && len(spec.Devices.Shared()) > len(known.Devices.Shared()) {
+		// Nothing is freed, and yet others can now have those devices for nothing.
+		w.state.Reconsider()
+	}
+}
+
+// addUser reads a claim's first user again as the second comes, since the first may have had it to itself.
+func (w *deviceWatch) addUser(claim types.NamespacedName, uid types.UID) {
+	var first *cluster.Pod
+	if users := w.users.RightOf(claim); users.Len() == 1 && !users.Has(uid) {
+		first = w.state.Pod(users.UnsortedList()[0])
+	}
+	if w.users.Add(claim, uid); first != nil {
+		w.readAgain(first)
 	}
 }
 
@@ -133,6 +148,12 @@ func (w *deviceWatch) lingers(p *cluster.Pod) bool {
 	uid := p.Object.UID
 	if !w.catalog.Lingers(p) {
 		w.forget(uid)
+		for _, claim := range devices.ClaimsOf(p.Object) {
+			if w.users.RightOf(claim).Len() == 1 {
+				// The last user may have it to itself again.
+				w.changed.Add(claim)
+			}
+		}
 		return false
 	}
 	if !w.ended.Has(uid) {

@@ -160,7 +160,7 @@ func (d *Driver) inTrial(ctx context.Context, t *turn, decide func(*placement.Tr
 	}
 	var aids placement.Aids
 	if d.devices != nil {
-		aids.Devices = d.devices.catalog.Trial(ctx, d.devices.freeing)
+		aids.Devices = d.devices.catalog.Trial(ctx, d.state.View().View, d.devices.freeing)
 	}
 	profile := t.Example.Spec.SchedulerName
 	if d.Packs.Has(profile) {
