@@ -71,12 +71,12 @@ func (h *history) mayKeepGuaranteedRoom(g *gang) bool {
 	waiting := g.count(func(m *pod) bool { return m.bound == never && m.leaving == never })
 	lost := g.count(func(m *pod) bool { return m.bound != never && m.leaving != never && !m.succeeded })
 	hasMinResources := g.members[0].member.key.kind == byPodGroup
-	return waiting > 0 || lost > 0 || running > 0 && (hasMinResources || running < g.size())
+	return waiting > 0 || lost > 0 || running > 0 && (hasMinResources || g.members[0].member.gradual || running < g.size())
 }
 
 // size is the most pods that the gang can need at once.
 func (g *gang) size() int {
-	size := max(len(g.members), parseMinimum(g.members[0].member.minimum, unknown))
+	size := max(len(g.members), parseMinimum(g.members[0].member.minimum, everyone, unknown))
 	if n := len(g.owner); n > 0 {
 		size = max(size, g.owner[n-1].value.desired)
 	}
@@ -136,7 +136,8 @@ func (g *gang) waitsPlainly() bool {
 }
 
 func hasTopology(object metav1.Object) bool {
-	return object.GetAnnotations()[v1alpha1.TopologyRequiredAnnotation] != ""
+	annotations := object.GetAnnotations()
+	return annotations[v1alpha1.TopologyRequiredAnnotation] != "" || annotations[v1alpha1.GroupTopologyAnnotation] != ""
 }
 
 func isPlain(object *corev1.Pod) bool {

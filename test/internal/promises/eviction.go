@@ -7,8 +7,21 @@ import (
 
 // vainEvictions finds the victims that Muster had no right to, that were part of a minimum, or that nobody
 // gained from.
-func (h *history) vainEvictions(gangs map[*pod]*gang) (found []suspicion) {
-	judged := map[*gang]time.Duration{}
+func (h *history) vainEvictions(gangs map[*pod]*gang, cohorts map[*pod]*cohort) (found []suspicion) {
+	type part struct {
+		*gang
+		role string
+	}
+	judged := map[part]time.Duration{}
+	// isFirst reports whether the victim is the first of that part in a while. It stands for the others.
+	isFirst := func(in part, victim *pod) bool {
+		last, ok := judged[in]
+		if ok && (victim.evicted-last).Abs() < time.Second {
+			return false
+		}
+		judged[in] = victim.evicted
+		return true
+	}
 	for _, victim := range h.pods {
 		if victim.eviction == 0 {
 			continue
@@ -18,12 +31,19 @@ func (h *history) vainEvictions(gangs map[*pod]*gang) (found []suspicion) {
 			continue
 		}
 		g := gangs[victim]
-		if last, ok := judged[g]; ok && (victim.evicted-last).Abs() < time.Second {
-			continue
+		first, broken := isFirst(part{g, everyone}, victim), false
+		var s suspicion
+		if first {
+			s, broken = h.brokenMinimum(g, everyone, victim)
 		}
-		judged[g] = victim.evicted
-		if s, ok := h.brokenMinimum(g, victim); ok {
+		if role := victim.member.role; !broken && role != everyone && isFirst(part{g, role}, victim) {
+			s, broken = h.brokenMinimum(g, role, victim)
+		}
+		if broken {
 			found = append(found, s)
+		}
+		if !first || h.wasShort(g, cohorts[victim], victim) {
+			continue
 		}
 		if s, ok := h.unusedRoom(gangs, victim); ok {
 			found = append(found, s)
@@ -32,28 +52,34 @@ func (h *history) vainEvictions(gangs map[*pod]*gang) (found []suspicion) {
 	return found
 }
 
-// brokenMinimum checks that the victim's gang either kept its minimum or went altogether.
-func (h *history) brokenMinimum(g *gang, victim *pod) (suspicion, bool) {
+// brokenMinimum checks that the victim's gang either kept the minimum of that role, or of everyone, or went altogether.
+func (h *history) brokenMinimum(g *gang, role string, victim *pod) (suspicion, bool) {
 	from, due := victim.evicted-h.Lag, victim.evicted+h.Patience
-	minimum := g.minimum(victim, victim.eviction, from, due, true)
-	survivors := g.count(func(m *pod) bool { return m.bound <= victim.evicted && m.leaving > due })
-	spared := g.count(func(m *pod) bool { return m.bound <= due && m.evicted > due && (m.succeeded || m.leaving >= from) })
-	if survivors == 0 || spared >= minimum || anyWithin(h.gaps, from, due) {
+	minimum := g.minimum(role, victim, victim.eviction, from, due, true)
+	survives := func(m *pod) bool { return m.bound <= victim.evicted && m.leaving > due }
+	spared := g.countIn(role, func(m *pod) bool { return m.bound <= due && m.evicted > due && (m.succeeded || m.leaving >= from) })
+	if g.count(survives) == 0 || spared >= minimum || anyWithin(h.gaps, from, due) {
 		return suspicion{}, false
 	}
-	return suspect(NoEvictionInVain, victim, due, "evicted, which left %d of its gang's minimum of %d running", survivors, minimum), true
+	return suspect(NoEvictionInVain, victim, due, "evicted, which left %d of its %s's minimum of %d running", g.countIn(role, survives), describeRole(role), minimum), true
+}
+
+// wasShort reports whether the victim's gang lacked part of a minimum, or its cohort part of a group. Such pods are
+// evicted for their own sake, to move or after the repair timeout.
+func (h *history) wasShort(g *gang, c *cohort, victim *pod) bool {
+	from := victim.evicted - h.Lag
+	ran := func(m *pod) bool {
+		return m.bound <= victim.evicted && (m.leaving >= victim.evicted || m.evicted >= from && m.evicted != never)
+	}
+	// The minimum of an operator's gang may be more than is known here.
+	forOwnSake := victim.member.gradual && !victim.displaced
+	return forOwnSake || c != nil && countOf(c.members, ran)%c.size != 0 ||
+		g.short(victim, ran, func(role string) int { return g.minimum(role, victim, victim.eviction, from, victim.evicted, false) })
 }
 
 // unusedRoom checks that a gang with a claim to the victim's room or quota started.
 func (h *history) unusedRoom(gangs map[*pod]*gang, victim *pod) (suspicion, bool) {
 	g, from := gangs[victim], victim.evicted-h.Lag
-	// A gang that is short of its minimum is evicted for its own sake, after the repair timeout.
-	running := g.count(func(m *pod) bool {
-		return m.bound <= victim.evicted && (m.leaving >= victim.evicted || m.evicted >= from && m.evicted != never)
-	})
-	if running < g.minimum(victim, victim.eviction, from, victim.evicted, false) {
-		return suspicion{}, false
-	}
 	heir := func(p *pod) bool {
 		waited := func(m *pod) bool { return m.arrived <= victim.evicted && m.bound >= victim.evicted }
 		return gangs[p] != g && p.outranks(victim) && (p.node == victim.node || slices.ContainsFunc(gangs[p].members, waited))

@@ -3,12 +3,14 @@ package promises
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/apis/v1alpha1"
@@ -104,27 +106,66 @@ func (h *history) updateClaim(claim *resourcev1.ResourceClaim) {
 	}
 }
 
-// deviceUsers counts the pods of each queue that use a device, since it is charged there only once.
-type deviceUsers map[[2]string]int
+// deviceUsers has each queue's use of each device, since it is charged there only once.
+type deviceUsers map[string]map[string]*deviceUse
+
+type deviceUse struct {
+	pods   int
+	charge corev1.ResourceList
+}
 
 // deviceCharge returns what a pod's devices add to its queue's charge as it comes, or with -1 take off it as it goes.
-func (h *history) deviceCharge(p *pod, users deviceUsers, step int) corev1.ResourceList {
-	charge := corev1.ResourceList{}
+func (h *history) deviceCharge(p *pod, users deviceUsers, step int) (charge corev1.ResourceList) {
 	for _, devices := range h.devices[p.uid] {
 		for id, d := range devices {
-			key := [2]string{p.queue, id}
-			before := users[key]
-			if users[key] += step; before > 0 && users[key] > 0 {
-				continue
+			if users[id] == nil {
+				users[id] = map[string]*deviceUse{}
 			}
-			for _, name := range []string{resourcev1.ResourceDeviceClassPrefix + d.class, h.extendedNames[d.class]} {
-				if _, asked := p.request[corev1.ResourceName(name)]; name != "" && (!asked || !d.requested) {
-					sum := charge[corev1.ResourceName(name)]
-					sum.Add(*resource.NewQuantity(1, resource.DecimalSI))
-					charge[corev1.ResourceName(name)] = sum
-				}
+			use := users[id][p.queue]
+			if use == nil {
+				use = &deviceUse{charge: h.chargeOf(d, p)}
+				users[id][p.queue], charge = use, quota.Add(charge, use.charge)
+			}
+			if use.pods += step; use.pods == 0 {
+				delete(users[id], p.queue)
+				charge = quota.Add(charge, use.charge)
 			}
 		}
 	}
+	return charge
+}
+
+func (h *history) chargeOf(d device, p *pod) corev1.ResourceList {
+	charge := corev1.ResourceList{}
+	for _, name := range []string{resourcev1.ResourceDeviceClassPrefix + d.class, h.extendedNames[d.class]} {
+		if _, asked := p.request[corev1.ResourceName(name)]; name != "" && (!asked || !d.requested) {
+			charge[corev1.ResourceName(name)] = *resource.NewQuantity(1, resource.DecimalSI)
+		}
+	}
 	return withPool(charge, p.pool)
+}
+
+// repeats returns how much more some queues pay together than their parent does, which counts each device once.
+// byPod is the part of it that came with p.
+func (h *history) repeats(users deviceUsers, name corev1.ResourceName, below func(queue string) bool, p *pod) (all, byPod int64) {
+	for id, uses := range users {
+		var paid []int64
+		for queue, use := range uses {
+			if len(uses) > 1 && below(queue) {
+				paid = append(paid, milli(use.charge, name))
+			}
+		}
+		if len(paid) < 2 {
+			continue
+		}
+		for _, amount := range slices.Sorted(slices.Values(paid))[1:] {
+			all += amount
+		}
+		for _, devices := range h.devices[p.uid] {
+			if _, has := devices[id]; has && uses[p.queue].pods == 1 {
+				byPod += milli(uses[p.queue].charge, name)
+			}
+		}
+	}
+	return all, byPod
 }

@@ -23,7 +23,9 @@ func (s *story) pools(name string, pools ...v1alpha1.PoolQuota) {
 }
 
 // allocate gives the pods one claim with one device, of a class that counts as a GPU.
-func (s *story) allocate(pods, device string) {
+func (s *story) allocate(pods, device string) { s.allocateIn("q", pods, device) }
+
+func (s *story) allocateIn(queue, pods, device string) {
 	s.write(&resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: "class"}, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new(string(gpu))}})()
 	claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{UID: types.UID(pods)}}
 	claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "r", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: "class"}}}
@@ -33,7 +35,15 @@ func (s *story) allocate(pods, device string) {
 		claim.Status.ReservedFor = append(claim.Status.ReservedFor, resourcev1.ResourceClaimConsumerReference{UID: types.UID(name)})
 	}
 	s.write(claim)()
-	s.run(pods, asking(corev1.ResourceList{}))
+	s.create(pods, asking(corev1.ResourceList{}))
+	s.change(pods, boundIn(queue))
+}
+
+// siblings makes the queues left and right below org.
+func (s *story) siblings(together, each int64) {
+	s.queue("org", "", gpus(together))
+	s.queue("left", "org", gpus(each))
+	s.queue("right", "org", gpus(each))
 }
 
 func TestLimitsInPoolsAndOnDevices(t *testing.T) {
@@ -64,6 +74,28 @@ func TestLimitsInPoolsAndOnDevices(t *testing.T) {
 			s.allocate("a b", "first")
 			s.remove("a")
 			s.allocate("c", "second")
+		}},
+		"two queues share a device, which their parent counts once": {"", func(s *story) {
+			s.siblings(1, 1)
+			s.allocateIn("left", "a", "first")
+			s.allocateIn("right", "b", "first")
+			s.queue("org", "", gpus(0))
+			s.wait(patience)
+			s.remove("a")
+			s.allocateIn("left", "c", "first")
+		}},
+		"the parent still counts it when one of them has gone": {"queue org to 2 of nvidia.com/gpu", func(s *story) {
+			s.siblings(1, 1)
+			s.allocateIn("left", "a", "first")
+			s.allocateIn("right", "b", "first")
+			s.remove("a")
+			s.allocateIn("left", "c", "second")
+		}},
+		"each of them pays for it": {"queue right to 2 of nvidia.com/gpu", func(s *story) {
+			s.siblings(2, 1)
+			s.allocateIn("left", "a", "first")
+			s.allocateIn("right", "b", "second")
+			s.allocateIn("right", "c", "first")
 		}},
 	}.check(t, LimitIsALimit)
 }

@@ -3,8 +3,8 @@ package promises
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,17 +13,14 @@ import (
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	coschedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"muster.dev/muster/apis/v1alpha1"
 )
 
-const (
-	leaderWorkerSet = "leaderworkerset.sigs.k8s.io/"
-	jobSet          = "jobset.sigs.k8s.io/"
-	unknown         = math.MaxInt32
-)
+const unknown = math.MaxInt32
 
 // gangKey names a gang: by a label's kind and value, or by a UID.
 type gangKey struct{ kind, namespace, name string }
@@ -31,6 +28,7 @@ type gangKey struct{ kind, namespace, name string }
 const (
 	byOwner    = "owner"
 	byPodGroup = "podgroup"
+	byJobSet   = "jobset"
 )
 
 func ownerKey(uid types.UID) gangKey { return gangKey{kind: byOwner, name: string(uid)} }
@@ -39,14 +37,19 @@ func ownerKey(uid types.UID) gangKey { return gangKey{kind: byOwner, name: strin
 type membership struct {
 	key        gangKey
 	controller types.UID
-	minimum    string
-	queue      string
+	operated   operated
+	settings
+	queue, role string
+	index       int
 	// gradual is set if some members may appear only after others are bound.
 	gradual bool
 }
 
 func membershipOf(p *corev1.Pod) membership {
-	m := membership{key: gangKey{kind: "pod", name: string(p.UID)}, minimum: minimumIn(p), queue: queueIn(p)}
+	m := membership{
+		key: gangKey{kind: "pod", name: string(p.UID)}, operated: operatorOf(p), gradual: mayComeLater(p),
+		settings: settingsIn(p), queue: queueIn(p), role: roleOf(p), index: indexOf(p),
+	}
 	if controller := metav1.GetControllerOfNoCopy(p); controller != nil {
 		m.key, m.controller = ownerKey(controller.UID), controller.UID
 	}
@@ -57,20 +60,10 @@ func membershipOf(p *corev1.Pod) membership {
 		m.key = gangKey{byPodGroup, p.Namespace, ptr.Deref(p.Spec.SchedulingGroup.PodGroupName, "")}
 	case labels[v1alpha1.GangLabel] != "":
 		m.key = gangKey{"gang", p.Namespace, labels[v1alpha1.GangLabel]}
-	case labels[leaderWorkerSet+"name"] != "":
-		m.key = gangKey{"leaderworkerset", p.Namespace, labels[leaderWorkerSet+"name"] + "/" + labels[leaderWorkerSet+"group-index"]}
-		m.minimum, m.gradual = cmp.Or(m.minimum, p.Annotations[leaderWorkerSet+"size"]), true
-	case labels[jobSet+"jobset-name"] != "":
-		// It counts Jobs, which have at least a pod each.
-		m.key = gangKey{"jobset", p.Namespace, labels[jobSet+"jobset-name"]}
-		m.minimum, m.gradual = cmp.Or(m.minimum, labels[jobSet+"global-replicas"]), true
+	case m.operated != operated{}:
+		m.key = m.operated.key
 	}
 	return m
-}
-
-func minimumIn(object metav1.Object) string {
-	annotations := object.GetAnnotations()
-	return cmp.Or(annotations[v1alpha1.MinMemberAnnotation], annotations["scheduling.volcano.sh/group-min-member"])
 }
 
 func queueIn(object metav1.Object) string {
@@ -80,34 +73,39 @@ func queueIn(object metav1.Object) string {
 
 // owner is what a workload or a PodGroup says about its gang.
 type owner struct {
-	minimum string
+	settings
 	queue   string
 	desired int
 	// remaining is the completions that a Job has left.
-	remaining   int
-	gradual     bool
-	hasTopology bool
+	remaining    int
+	gradual      bool
+	hasTopology  bool
+	anySucceeded bool
+	// startsLate means that its first index is not 0.
+	startsLate bool
 }
 
 func (h *history) updateOwner(now time.Duration, object metav1.Object) {
-	key, o := ownerKey(object.GetUID()), owner{minimum: minimumIn(object), desired: unknown, remaining: unknown}
+	key, o := ownerKey(object.GetUID()), owner{settings: settingsIn(object), desired: unknown, remaining: unknown}
 	o.queue, o.hasTopology = queueIn(object), hasTopology(object)
 	switch object := object.(type) {
 	case *appsv1.Deployment:
 		o.desired, o.gradual = count(object.Spec.Replicas, 1), true
 	case *appsv1.ReplicaSet:
 		o.desired = count(object.Spec.Replicas, 1)
-		if above := metav1.GetControllerOfNoCopy(object); above != nil && above.Kind == "Deployment" {
+		if above := metav1.GetControllerOfNoCopy(object); above != nil {
 			h.deployments[object.UID] = above.UID
 			return
 		}
 	case *appsv1.StatefulSet:
 		o.desired, o.gradual = count(object.Spec.Replicas, 1), object.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+		o.startsLate = object.Spec.Ordinals != nil && object.Spec.Ordinals.Start != 0
 	case *appsv1.DaemonSet:
 		o.desired = int(object.Status.DesiredNumberScheduled)
 	case *batchv1.Job:
 		completions := count(object.Spec.Completions, unknown)
 		o.desired, o.remaining = min(count(object.Spec.Parallelism, 1), completions), completions-int(object.Status.Succeeded)
+		o.anySucceeded = object.Status.Succeeded > 0
 		if object.Status.FailedIndexes != nil {
 			o.remaining -= int(object.Status.Failed) // No fewer pods have failed than indexes.
 		}
@@ -136,8 +134,9 @@ func count(n *int32, otherwise int32) int { return int(ptr.Deref(n, otherwise)) 
 
 // gang is all the pods that ever had one key.
 type gang struct {
-	members []*pod
-	owner   timeline[owner]
+	members  []*pod
+	owner    timeline[owner]
+	operator []settings
 }
 
 // gangs returns the gang of each of Muster's pods. It is put together late, because a pod can be delivered
@@ -153,7 +152,7 @@ func (h *history) gangs() map[*pod]*gang {
 			key = ownerKey(deployment)
 		}
 		if byKey[key] == nil {
-			byKey[key] = &gang{owner: h.owners[key]}
+			byKey[key] = &gang{owner: h.owners[key], operator: h.operators[p.member.operated.object]}
 		}
 		byKey[key].members = append(byKey[key].members, p)
 		byPod[p] = byKey[key]
@@ -161,21 +160,24 @@ func (h *history) gangs() map[*pod]*gang {
 	return byPod
 }
 
-// minimum returns the least that the gang's minimum can have been for the scheduler, around a write to p. Once a
-// gang has started, its minimum is no more than its owner wants.
-func (g *gang) minimum(p *pod, write revision, from, to time.Duration, started bool) int {
+// minimum returns the least that the minimum of a role, or of everyone, can have been for the scheduler, around a write
+// to p. Once a gang has started, its minimum is no more than its owner wants.
+func (g *gang) minimum(role string, p *pod, write revision, from, to time.Duration, started bool) int {
+	if p.member.key == p.member.operated.key {
+		return g.operatorsMinimum(p, role)
+	}
 	if kind := p.member.key.kind; kind != byOwner && kind != byPodGroup {
-		return parseMinimum(p.member.minimum, unknown)
+		return parseMinimum(p.member.minimum, role, unknown)
 	}
 	if len(g.owner.knowable(write, from)) == 0 {
-		return 1
+		return parseMinimum("", role, unknown)
 	}
 	least := unknown
 	for _, v := range g.owner {
 		if v.until < from || v.from > to && v.revision > write {
 			continue
 		}
-		least = min(least, parseMinimum(cmp.Or(v.value.minimum, p.member.minimum), v.value.desired), v.value.remaining)
+		least = min(least, parseMinimum(cmp.Or(v.value.minimum, p.member.minimum), role, v.value.desired), v.value.remaining)
 		if started {
 			least = min(least, v.value.desired)
 		}
@@ -183,30 +185,37 @@ func (g *gang) minimum(p *pod, write revision, from, to time.Duration, started b
 	return least
 }
 
-// parseMinimum returns 1 for what it cannot work out, since every gang has that many.
-func parseMinimum(text string, desired int) int {
-	text = strings.ToLower(strings.TrimSpace(text))
-	if text == "all" {
-		text = "100%"
+// quorums returns everyone, and then each role that may have a minimum of its own.
+func (g *gang) quorums(p *pod) []string {
+	roles := sets.KeySet(byRole(p.member.minimum)).Insert(everyone)
+	for _, v := range g.owner {
+		roles = roles.Union(sets.KeySet(byRole(v.value.minimum)))
 	}
-	digits, percentage := strings.CutSuffix(text, "%")
-	n, err := strconv.ParseInt(digits, 10, 32)
-	switch {
-	case err != nil, percentage && desired == unknown:
-		return 1
-	case percentage:
-		return (int(n)*desired + 99) / 100
-	default:
-		return int(n)
+	for _, said := range g.operator {
+		roles = roles.Union(sets.KeySet(byRole(said.minimum)))
 	}
+	return sets.List(roles)
+}
+
+// short reports whether the pods that pass the test fall short of a minimum.
+func (g *gang) short(p *pod, test func(*pod) bool, minimum func(role string) int) bool {
+	return slices.ContainsFunc(g.quorums(p), func(role string) bool { return g.countIn(role, test) < minimum(role) })
 }
 
 func (g *gang) gradual(p *pod) bool {
 	return p.member.gradual || len(g.owner) > 0 && g.owner[0].value.gradual
 }
 
-func (g *gang) count(test func(*pod) bool) (n int) {
-	for _, p := range g.members {
+func (g *gang) count(test func(*pod) bool) int { return countOf(g.members, test) }
+
+func (g *gang) countIn(role string, test func(*pod) bool) int {
+	return g.count(func(m *pod) bool { return m.plays(role) && test(m) })
+}
+
+func (p *pod) plays(role string) bool { return role == everyone || role == p.member.role }
+
+func countOf(pods []*pod, test func(*pod) bool) (n int) {
+	for _, p := range pods {
 		if test(p) {
 			n++
 		}

@@ -41,9 +41,10 @@ type history struct {
 
 	queues map[string]timeline[v1alpha1.QueueSpec]
 	// reserved is each queue's status.reserved.
-	reserved map[string]timeline[corev1.ResourceList]
-	owners   map[gangKey]timeline[owner]
-	// deployments maps a ReplicaSet to the Deployment above it.
+	reserved  map[string]timeline[corev1.ResourceList]
+	owners    map[gangKey]timeline[owner]
+	operators map[types.NamespacedName][]settings
+	// deployments maps a ReplicaSet to what is above it: a Deployment, or the like of an Argo Rollout.
 	deployments map[types.UID]types.UID
 	nodes       map[string]*corev1.Node
 	// devices is by pod, then by claim, and then by the device's name. extendedNames is by class.
@@ -67,6 +68,7 @@ func newHistory(options Options) *history {
 		queues:        map[string]timeline[v1alpha1.QueueSpec]{},
 		reserved:      map[string]timeline[corev1.ResourceList]{},
 		owners:        map[gangKey]timeline[owner]{},
+		operators:     map[types.NamespacedName][]settings{},
 		deployments:   map[types.UID]types.UID{},
 		nodes:         map[string]*corev1.Node{},
 		devices:       map[types.UID]map[types.UID]map[string]device{},
@@ -88,6 +90,8 @@ func (h *history) update(now time.Duration, object metav1.Object) {
 		h.updateClaim(object)
 	case *resourcev1.DeviceClass:
 		h.extendedNames[object.Name] = ptr.Deref(object.Spec.ExtendedResourceName, "")
+	case *metav1.PartialObjectMetadata:
+		h.updateOperator(object)
 	default:
 		h.updateOwner(now, object)
 	}

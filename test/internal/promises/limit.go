@@ -38,25 +38,28 @@ func (h *history) passedLimits(gangs map[*pod]*gang) (found []suspicion) {
 		case p.bind == 0:
 			unheardOf = append(unheardOf, p)
 		default:
-			found = append(found, h.limitsPassedBy(p, charge(p), h.restOfMinimum(gangs[p], p), used)...)
+			found = append(found, h.limitsPassedBy(p, charge(p), h.restOfMinimum(gangs[p], p), used, users)...)
 		}
 	}
 	return found
 }
 
-func (h *history) limitsPassedBy(p *pod, cost, rest corev1.ResourceList, used map[string]corev1.ResourceList) (found []suspicion) {
+func (h *history) limitsPassedBy(p *pod, cost, rest corev1.ResourceList, used map[string]corev1.ResourceList, users deviceUsers) (found []suspicion) {
 	for _, queue := range h.ancestry(p.queue, p) {
 		limits := h.highestLimit(queue, p)
+		isBelow := func(other string) bool { return slices.Contains(h.ancestry(other, p), queue) }
 		for _, name := range slices.Sorted(maps.Keys(limits)) {
-			if request := cost[name]; request.IsZero() {
+			repeated, repeatedByPod := h.repeats(users, name, isBelow, p)
+			if milli(cost, name) == repeatedByPod {
 				continue
 			}
 			var sum resource.Quantity
 			for below, amounts := range used {
-				if slices.Contains(h.ancestry(below, p), queue) {
+				if isBelow(below) {
 					sum.Add(amounts[name])
 				}
 			}
+			sum.Sub(*resource.NewMilliQuantity(repeated, resource.DecimalSI))
 			limit, whole := limits[name], sum.DeepCopy()
 			whole.Add(rest[name])
 			if sum.Cmp(limit) > 0 {

@@ -167,10 +167,11 @@ func suspect(promise Promise, p *pod, due time.Duration, format string, args ...
 
 func (h *history) judge(now time.Duration) (broken, open []Violation) {
 	gangs := h.gangs()
+	cohorts := h.cohorts(gangs)
 	for _, s := range slices.Concat(
-		h.partialGangs(gangs),
+		h.partialGangs(gangs), h.brokenGroups(cohorts),
 		h.passedLimits(gangs), h.excessReservations(gangs),
-		h.vainEvictions(gangs), h.endlessEvictions(gangs), h.protectedVictims(gangs),
+		h.vainEvictions(gangs, cohorts), h.endlessEvictions(gangs), h.protectedVictims(gangs),
 		h.silentWaits(),
 		h.lostCharges(), h.wrongPools(),
 		h.longGraces(), h.guaranteedVictims(gangs), h.deniedGuarantees(gangs),

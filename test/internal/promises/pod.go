@@ -38,6 +38,8 @@ type pod struct {
 	succeeded bool
 
 	node string
+	// boundTo is the node as it was at the bind, or nil if it was not known.
+	boundTo *corev1.Node
 	// bind is the write that bound it. It is zero unless the watch delivered that very write.
 	bind revision
 	// eviction is the same for the write that marked it as a victim.
@@ -135,7 +137,7 @@ func (h *history) addPod(object *corev1.Pod) *pod {
 }
 
 func (h *history) recordBind(now time.Duration, p *pod, object *corev1.Pod, seen bool) {
-	p.bound, p.node = now, object.Spec.NodeName
+	p.bound, p.node, p.boundTo = now, object.Spec.NodeName, h.nodes[object.Spec.NodeName]
 	if h.podsListed && (!p.ours || !seen) {
 		h.upsets = append(h.upsets, now)
 	}

@@ -82,8 +82,8 @@ func (h *history) anyGangShort(gangs map[*pod]*gang, queue string, from, to time
 			continue
 		}
 		judged[g] = true
-		running := g.count(func(m *pod) bool { return m.bound <= to && m.leaving > to })
-		if running < g.minimum(p, h.newestPod, from, to, true) {
+		runs := func(m *pod) bool { return m.bound <= to && m.leaving > to }
+		if g.short(p, runs, func(role string) int { return g.minimum(role, p, h.newestPod, from, to, true) }) {
 			return true
 		}
 	}

@@ -77,7 +77,7 @@ func (o *Observer) connect(config *rest.Config) ([]source, error) {
 	}
 	o.client = client
 	core, apps := client.CoreV1().RESTClient(), client.AppsV1().RESTClient()
-	return []source{
+	sources := []source{
 		{core, "pods", &corev1.Pod{}},
 		{core, "nodes", &corev1.Node{}},
 		{queues, "queues", &v1alpha1.Queue{}},
@@ -90,7 +90,15 @@ func (o *Observer) connect(config *rest.Config) ([]source, error) {
 		{client.ResourceV1().RESTClient(), "deviceclasses", &resourcev1.DeviceClass{}},
 		{podGroups, "podgroups", &podGroup{}},
 		{client.SchedulingV1beta1().RESTClient(), "podgroups", &schedulingv1beta1.PodGroup{}},
-	}, nil
+	}
+	for resource, kind := range operatorKinds {
+		client, err := customClient(config, kind.GroupVersion(), asMetadata(kind))
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, source{client, resource, &metav1.PartialObjectMetadata{}})
+	}
+	return sources, nil
 }
 
 func customClient(config *rest.Config, version schema.GroupVersion, register func(*runtime.Scheme) error) (rest.Interface, error) {

@@ -20,38 +20,41 @@ func (h *history) partialGangs(gangs map[*pod]*gang) (found []suspicion) {
 			continue
 		}
 		judged[g] = p.bound
-		if s, ok := h.partialStart(g, p); ok {
-			found = append(found, s)
+		for _, role := range g.quorums(p) {
+			if s, ok := h.partialStart(g, role, p); ok {
+				found = append(found, s)
+				break
+			}
 		}
 	}
 	return found
 }
 
-func (h *history) partialStart(g *gang, p *pod) (suspicion, bool) {
+func (h *history) partialStart(g *gang, role string, p *pod) (suspicion, bool) {
 	from, due := p.bound-h.Lag, p.bound+h.Patience
 	started := g.count(func(m *pod) bool { return m.bound < p.bound }) > 0
 	counts := func(m *pod) bool { return m.succeeded || m.leaving >= from }
 	gradual := g.gradual(p)
 	if gradual {
-		next := h.nextOwed(g, p)
+		next := h.nextOwed(g, role, p)
 		if next == nil {
 			return suspicion{}, false
 		}
 		due = max(due, next.arrived+h.Patience)
 	} else {
-		minimum := g.minimum(p, p.bind, from, p.bound, started)
-		present := g.count(func(m *pod) bool { return m.arrived <= p.bound && counts(m) })
+		minimum := g.minimum(role, p, p.bind, from, p.bound, started)
+		present := g.countIn(role, func(m *pod) bool { return m.arrived <= p.bound && counts(m) })
 		// A repair keeps room for the pods that an owner has yet to create.
 		repair := started && p.member.controller != ""
 		if present < minimum && !repair && !anyWithin(h.gaps, from, p.bound) {
-			return suspect(WholeOrNothing, p, p.bound+h.Lag, "bound while its gang had %d members, with a minimum of %d", present, minimum), true
+			return suspect(WholeOrNothing, p, p.bound+h.Lag, "bound while its %s had %d members, with a minimum of %d", describeRole(role), present, minimum), true
 		}
 	}
 
-	minimum := g.minimum(p, p.bind, from, due, started)
-	bound := g.count(func(m *pod) bool { return m.bound <= due && counts(m) })
+	minimum := g.minimum(role, p, p.bind, from, due, started)
+	bound := g.countIn(role, func(m *pod) bool { return m.bound <= due && counts(m) })
 	lost := g.count(func(m *pod) bool { return m.leaving >= from && m.leaving <= due && !m.succeeded })
-	waiting := g.count(func(m *pod) bool { return m.waitsAt(due) })
+	waiting := g.countIn(role, func(m *pod) bool { return m.waitsAt(due) })
 	if bound >= minimum || lost > 0 || waiting == 0 || h.excused(from, due) {
 		return suspicion{}, false
 	}
@@ -59,7 +62,7 @@ func (h *history) partialStart(g *gang, p *pod) (suspicion, bool) {
 	if h.anyBound(p.bound, due, func(other *pod) bool { return other.outranks(p) && (gradual || other.queue == p.queue) }) {
 		return suspicion{}, false
 	}
-	return suspect(WholeOrNothing, p, due, "bound, but only %d of its gang's minimum of %d were within %s", bound, minimum, h.Patience), true
+	return suspect(WholeOrNothing, p, due, "bound, but only %d of its %s's minimum of %d were within %s", bound, describeRole(role), minimum, h.Patience), true
 }
 
 // restOfMinimum returns the least that the other members of a minimum ask for, if p is the first of its gang to be
@@ -69,7 +72,7 @@ func (h *history) restOfMinimum(g *gang, p *pod) corev1.ResourceList {
 		return nil
 	}
 	rest := p.request.DeepCopy()
-	others := g.minimum(p, p.bind, p.bound-h.Lag, p.bound, true) - 1
+	others := g.minimum(everyone, p, p.bind, p.bound-h.Lag, p.bound, true) - 1
 	for name, least := range rest {
 		for _, m := range g.members {
 			if amount := m.request[name]; amount.Cmp(least) < 0 {
@@ -83,18 +86,24 @@ func (h *history) restOfMinimum(g *gang, p *pod) corev1.ResourceList {
 }
 
 // nextOwed returns the first pod of p's revision that was left waiting, although it came while room was kept for it.
-func (h *history) nextOwed(g *gang, p *pod) *pod {
+func (h *history) nextOwed(g *gang, role string, p *pod) *pod {
 	kept := never
 	for _, spec := range h.queues[p.queue].knowable(p.bind, p.bound-h.Lag) {
 		kept = min(kept, repairTimeout(spec))
 	}
 	for _, m := range g.members {
 		sameRevision := p.member.gradual || m.member.controller == p.member.controller
-		if sameRevision && m.waitsAt(max(m.arrived, p.bound)+h.Patience) && m.arrived < p.bound+kept-h.Lag {
+		leftWaiting := m.waitsAt(max(m.arrived, p.bound)+h.Patience) && m.arrived < p.bound+kept-h.Lag
+		if m.plays(role) && sameRevision && leftWaiting && !laterStage(m, p) {
 			return m
 		}
 	}
 	return nil
+}
+
+// laterStage reports whether a JobSet may have created m only because the Job of p was complete. The two never run together.
+func laterStage(m, p *pod) bool {
+	return p.member.operated.key.kind == byJobSet && m.member.controller != p.member.controller && p.succeeded && p.ended <= m.arrived
 }
 
 func repairTimeout(spec v1alpha1.QueueSpec) time.Duration {
