@@ -1,10 +1,11 @@
 .PHONY: bench bench-quick bench-publish dist/kube-scheduler
 
 # SCENARIOS and CONTENDERS are comma-separated names; PROFILE=1 also saves Muster's CPU and heap profiles.
-# OPENB is the directory of Alibaba's files.
-BENCH = go run ./test/bench --scenarios='$(SCENARIOS)' --contenders='$(CONTENDERS)' --openb='$(OPENB)' $(if $(PROFILE),--profile)
+# OPENB is the directory of Alibaba's files. BASELINE is another build of muster-scheduler, and REPEAT a number of rounds.
+BENCH = go run ./test/bench --scenarios='$(SCENARIOS)' --contenders='$(CONTENDERS)' --openb='$(OPENB)' \
+	--baseline='$(BASELINE)' --repeat='$(or $(REPEAT),1)' $(if $(PROFILE),--profile)
 
-bench: build dist/kube-scheduler ## Measure Muster beside its rivals; takes SCENARIOS, CONTENDERS, OPENB and PROFILE=1
+bench: build dist/kube-scheduler ## Measure Muster beside its rivals; takes SCENARIOS, CONTENDERS, OPENB, BASELINE, REPEAT and PROFILE=1
 	$(BENCH)
 
 bench-quick: build dist/kube-scheduler ## The same at a tenth of the size

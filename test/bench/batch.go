@@ -26,7 +26,7 @@ const (
 	gpusPerNode, nodesPerRack, zones = 8, 20, 5
 )
 
-// A batch is gangs of one shape, each owned by a ReplicaSet.
+// A batch is gangs of one shape, each owned by a ReplicaSet, or by a StatefulSet if it is indexed.
 type batch struct {
 	name           string
 	gangs, members int
@@ -37,6 +37,9 @@ type batch struct {
 	priorityClass string
 
 	onePerHost, spreadOverZones, oneRack bool
+	indexed                              bool
+	// groupSize, if set, is how many consecutive members share a rack.
+	groupSize int
 	// running has gang i bound to node i from the start.
 	running bool
 	// bare leaves out the owners, so that nothing is kept for a pod that goes.
@@ -103,10 +106,11 @@ func (b batch) samplePod(c *contender) *corev1.Pod {
 	}}
 }
 
-// A gang is the objects of one workload. Its owner and its group may be nil.
+// A gang is the objects of one workload. It has at most one of owner and set, and its group may be nil.
 type gang struct {
 	name  string
 	owner *appsv1.ReplicaSet
+	set   *appsv1.StatefulSet
 	group *schedulingv1beta1.PodGroup
 	pods  []*corev1.Pod
 }
@@ -127,6 +131,10 @@ func (m *mould) gang(i, members int) gang {
 		template.OwnerReferences = []metav1.OwnerReference{
 			*metav1.NewControllerRef(g.owner, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")),
 		}
+		if m.indexed {
+			g.owner, g.set = nil, statefulSetLike(g.owner)
+			template.OwnerReferences[0].Kind = "StatefulSet"
+		}
 		if m.contender.podGroups {
 			g.group = m.group.DeepCopy()
 			identify(g.group, namespace, g.name)
@@ -142,6 +150,9 @@ func (m *mould) gang(i, members int) gang {
 	for member := range members {
 		pod := *template
 		identify(&pod, namespace, m.podName(i, member))
+		if m.indexed {
+			pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.PodIndexLabel: strconv.Itoa(member)})
+		}
 		g.pods = append(g.pods, &pod)
 	}
 	return g
@@ -177,6 +188,9 @@ func (m *mould) replicaSet(i, members int, template *corev1.Pod) *appsv1.Replica
 	if m.oneRack {
 		owner.Annotations[v1alpha1.TopologyRequiredAnnotation] = rackLabel
 	}
+	if m.groupSize > 0 {
+		owner.Annotations[v1alpha1.GroupSizeAnnotation], owner.Annotations[v1alpha1.GroupTopologyAnnotation] = strconv.Itoa(m.groupSize), rackLabel
+	}
 	owner.Spec = appsv1.ReplicaSetSpec{
 		Replicas: ptr.To(int32(members)),
 		Selector: &metav1.LabelSelector{MatchLabels: template.Labels},
@@ -184,6 +198,16 @@ func (m *mould) replicaSet(i, members int, template *corev1.Pod) *appsv1.Replica
 	}
 	owner.Status = appsv1.ReplicaSetStatus{Replicas: int32(members), ObservedGeneration: owner.Generation}
 	return owner
+}
+
+func statefulSetLike(owner *appsv1.ReplicaSet) *appsv1.StatefulSet {
+	return &appsv1.StatefulSet{
+		ObjectMeta: owner.ObjectMeta,
+		Spec: appsv1.StatefulSetSpec{
+			Replicas: owner.Spec.Replicas, Selector: owner.Spec.Selector, Template: owner.Spec.Template, PodManagementPolicy: appsv1.ParallelPodManagement,
+		},
+		Status: appsv1.StatefulSetStatus{Replicas: owner.Status.Replicas, ObservedGeneration: owner.Generation},
+	}
 }
 
 // placeNode makes a node the i-th of the cluster.

@@ -3,9 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,7 +46,35 @@ func (b burst) run(ctx context.Context, t *trial) error {
 	if err == nil {
 		err = t.recordCost(ctx, before)
 	}
-	return errors.Join(err, stopProfile())
+	if err = errors.Join(err, stopProfile()); err != nil || b.groupSize == 0 {
+		return err
+	}
+	return t.checkGroups(ctx, b.batch)
+}
+
+// checkGroups fails a contender that was fast because it ignored the groups.
+func (t *trial) checkGroups(ctx context.Context, b batch) error {
+	pods, err := t.cluster.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!="})
+	if err != nil {
+		return err
+	}
+	rackOfNode := map[string]int{}
+	for i := range t.scenario.nodes {
+		rackOfNode[nodeName(i)] = i / nodesPerRack
+	}
+	rackOfGroup := map[string]int{}
+	for _, pod := range pods.Items {
+		index, err := strconv.Atoi(pod.Labels[appsv1.PodIndexLabel])
+		if err != nil {
+			return fmt.Errorf("pod %s: %w", pod.Name, err)
+		}
+		group, rack := fmt.Sprintf("group %d of gang %s", index/b.groupSize, pod.Labels[gangLabel]), rackOfNode[pod.Spec.NodeName]
+		if other, seen := rackOfGroup[group]; seen && other != rack {
+			return fmt.Errorf("%s is in the racks %d and %d", group, other, rack)
+		}
+		rackOfGroup[group] = rack
+	}
+	return nil
 }
 
 // timeBinds waits for a batch to be bound, or for the scenario's limit, and records the rate.

@@ -22,8 +22,10 @@ type contender struct {
 }
 
 var (
-	ceiling             = &contender{name: "ceiling", title: "Direct binds, no scheduler", schedulerName: "none"}
-	muster              = &contender{name: "muster", title: "Muster", schedulerName: "muster"}
+	ceiling = &contender{name: "ceiling", title: "Direct binds, no scheduler", schedulerName: "none"}
+	muster  = &contender{name: "muster", title: "Muster", schedulerName: "muster"}
+	// baseline is another build of Muster, which --baseline names.
+	baseline            = &contender{name: "baseline", title: "Muster, the baseline", schedulerName: "muster"}
 	musterMostAllocated = &contender{name: "muster-most-allocated", title: "Muster, MostAllocated", schedulerName: "muster", config: musterMostAllocatedConfig}
 	kubeScheduler       = &contender{
 		name: "kube-scheduler", title: "kube-scheduler, no gangs", schedulerName: corev1.DefaultSchedulerName,
@@ -74,13 +76,16 @@ profiles:
         resources: [{name: nvidia.com/gpu, weight: 20}, {name: cpu, weight: 1}, {name: memory, weight: 1}]
 `
 
-func (c *contender) launch(cluster *harness.Cluster, rivalBinary string) (*harness.Scheduler, error) {
+func (c *contender) launch(cluster *harness.Cluster, o options) (*harness.Scheduler, error) {
 	options := harness.SchedulerOptions{Config: c.config}
+	if c == baseline {
+		options.Binary = o.baseline
+	}
 	if c.schedulerName == muster.schedulerName {
 		return cluster.LaunchScheduler(options)
 	}
 	if c.podGroups {
 		options.Args = []string{harness.NativePodGroupsGate}
 	}
-	return cluster.LaunchKubeScheduler(rivalBinary, options)
+	return cluster.LaunchKubeScheduler(o.kubeScheduler, options)
 }

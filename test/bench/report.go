@@ -30,6 +30,8 @@ func writeReport(w io.Writer, saved *results, s size) {
 	if slices.ContainsFunc(saved.Runs, func(r result) bool { return r.Stopped }) {
 		fmt.Fprintln(w, "\n(stopped): not finished at the time limit. Its rate counts from its first bind; its times are lower bounds.")
 	}
+	writeTable(w, roundRows(saved))
+	writeTable(w, baselineRows(saved))
 	writeTable(w, targetRows(saved))
 	if s != full {
 		fmt.Fprintln(w, "\nThe targets are meant for the full size: at this one, start-up outweighs the work.")
@@ -65,6 +67,39 @@ func (r result) row(columns []figure) []string {
 		row = append(row, cell)
 	}
 	return row
+}
+
+// roundRows shows how far apart the readings behind each leading figure are.
+func roundRows(saved *results) [][]string {
+	rows := [][]string{{"Scenario", "Contender", "Figure", "Median", "Rounds"}}
+	for _, run := range saved.Runs {
+		for _, columns := range tables {
+			var readings []string
+			for _, value := range run.Rounds[columns[0]] {
+				readings = append(readings, number(value))
+			}
+			if len(readings) > 0 {
+				rows = append(rows, []string{run.Scenario, run.Contender, string(columns[0]), number(run.Figures[columns[0]]), strings.Join(readings, "; ")})
+			}
+		}
+	}
+	return rows
+}
+
+func baselineRows(saved *results) [][]string {
+	rows := [][]string{{"Scenario", "Figure", "Muster ÷ the baseline"}}
+	compared := []figure{schedulerCPU, peakMemory}
+	for _, columns := range tables {
+		compared = append(compared, columns[0])
+	}
+	for _, run := range saved.Runs {
+		for _, f := range compared {
+			if ratio, ok := against("", of(run.Scenario, f), baseline, atLeast, 1).evaluate(saved); ok && run.Contender == baseline.name {
+				rows = append(rows, []string{run.Scenario, string(f), number(ratio)})
+			}
+		}
+	}
+	return rows
 }
 
 func targetRows(saved *results) [][]string {

@@ -80,13 +80,55 @@ func TestPick(t *testing.T) {
 		t.Errorf("got %q and %v, want %q", got, err, want)
 	}
 	for want, names := range map[string][2]string{
-		`unknown scenario "brust": expected one of anti-affinity,`: {"brust", "muster"},
-		`unknown contender "Muster": expected one of ceiling,`:     {"burst", "Muster"},
-		`none of the contenders ["ceiling"] takes part`:            {"racks", "ceiling"},
+		`unknown scenario "brust": expected one of anti-affinity,`:       {"brust", "muster"},
+		`unknown contender "Muster": expected one of baseline, ceiling,`: {"burst", "Muster"},
+		`none of the contenders ["ceiling"] takes part`:                  {"racks", "ceiling"},
 	} {
 		if _, err := pick(scenarios(quick), names[:1], names[1:]); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestTheBaselineRunsOnlyIfItIsGivenAndRoundsAlternate(t *testing.T) {
+	o := options{scenarios: []string{"racks"}}
+	for path, want := range map[string]string{"": "muster muster muster", os.Args[0]: "muster baseline baseline muster muster baseline"} {
+		o.baseline = path
+		entries, err := o.entries()
+		var got []string
+		for _, e := range inRounds(entries, 3) {
+			got = append(got, e.contender.name)
+		}
+		if err != nil || strings.Join(got, " ") != want {
+			t.Errorf("with the baseline %q: got %q and %v, want %s", path, got, err, want)
+		}
+	}
+	for want, o := range map[string]options{
+		"needs --baseline":  {contenders: []string{"baseline"}},
+		"no/such/scheduler": {baseline: "no/such/scheduler"},
+		"--repeat is 0":     {out: t.TempDir()},
+	} {
+		if err := o.run(t.Context(), io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestRepeatedTrialsAreComparedByTheirMedians(t *testing.T) {
+	repeated := func(c *contender, rates ...float64) result {
+		var rounds []result
+		for _, value := range rates {
+			rounds = append(rounds, result{Scenario: "burst", Contender: c.name, Figures: map[figure]float64{rate: value}})
+		}
+		return medianOf(rounds)
+	}
+	saved := &results{Runs: []result{repeated(muster, 900, 100, 600), repeated(baseline, 500, 300)}}
+	want := [][]string{
+		{"burst", "muster", "pods/s", "600", "900; 100; 600"}, {"burst", "baseline", "pods/s", "400", "500; 300"},
+		{"burst", "pods/s", "1.50"},
+	}
+	if diff := cmp.Diff(want, append(roundRows(saved)[1:], baselineRows(saved)[1:]...)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -56,6 +56,28 @@ type result struct {
 	// Stopped means that the contender had not finished at the scenario's limit.
 	Stopped bool               `json:"stopped,omitempty"`
 	Figures map[figure]float64 `json:"figures"`
+	// Rounds has each figure's readings, in their order, if the trial was repeated. Figures then has the medians.
+	Rounds map[figure][]float64 `json:"rounds,omitempty"`
+}
+
+// medianOf takes the results of one trial, of which there is at least one. It was stopped if any was.
+func medianOf(rounds []result) result {
+	all := rounds[len(rounds)-1]
+	if len(rounds) == 1 {
+		return all
+	}
+	all.Figures, all.Rounds = map[figure]float64{}, map[figure][]float64{}
+	for _, r := range rounds {
+		all.Stopped = all.Stopped || r.Stopped
+		for f, value := range r.Figures {
+			all.Rounds[f] = append(all.Rounds[f], value)
+		}
+	}
+	for f, values := range all.Rounds {
+		sorted := slices.Sorted(slices.Values(values))
+		all.Figures[f] = mean(sorted[(len(sorted)-1)/2 : len(sorted)/2+1])
+	}
+	return all
 }
 
 // summary has the result's leading figure in each table.

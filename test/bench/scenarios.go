@@ -48,8 +48,11 @@ func scenarios(s size) []scenario {
 	alone, plain, native := []*contender{muster}, []*contender{muster, kubeScheduler}, []*contender{muster, nativeGangs}
 	backlog := batch{name: "waiting", gangs: s.of(50000) / 8, members: 8, gpus: 1}
 	pending := batch{name: "waiting", gangs: s.of(10000), members: 1, gpus: 1}
+	indexed := batch{name: "burst", gangs: 1, members: 16 * s.of(256), gpus: 1, indexed: true}
+	grouped := indexed
+	grouped.groupSize = 16
 
-	return append([]scenario{
+	all := append([]scenario{
 		{"burst", nodes, 10 * limit, burst{gangsOf(8)}, []*contender{kubeScheduler, nativeGangs, ceiling, muster}},
 		{"racks", nodes, limit, burst{with(func(b *batch) { b.oneRack = true })}, alone},
 		{"small", nodes / 10, limit, burst{with(func(b *batch) { b.gangs /= 10 })}, alone},
@@ -58,6 +61,8 @@ func scenarios(s size) []scenario {
 		{"gangs-of-1", nodes, limit, burst{gangsOf(1)}, plain},
 		{"gangs-of-64", nodes, limit, burst{gangsOf(64)}, plain},
 		{"gangs-of-2000", nodes, limit, burst{gangsOf(s.of(2000))}, plain},
+		{"no-groups", nodes, 2 * limit, burst{indexed}, alone},
+		{"groups", nodes, 2 * limit, burst{grouped}, alone},
 		// With all the pods, native gangs would take minutes to bind their first.
 		{"anti-affinity", nodes, 3 * limit, burst{with(func(b *batch) { b.onePerHost, b.gangs = true, b.gangs/5 })}, native},
 		{"zone-spread", nodes, 3 * limit, burst{with(func(b *batch) { b.spreadOverZones, b.gangs = true, b.gangs/5 })}, native},
@@ -69,6 +74,10 @@ func scenarios(s size) []scenario {
 		{"no-backlog", nodes, 2 * limit, arrival{burst: gangsOf(8)}, alone},
 		{"backlog", nodes, 2 * limit, arrival{burst: gangsOf(8), waiting: backlog, idle: 10 * time.Second}, alone},
 	}, openbScenarios(s, limit)...)
+	for i, each := range all {
+		all[i].contenders = slices.Insert(slices.Clone(each.contenders), slices.Index(each.contenders, muster)+1, baseline)
+	}
+	return all
 }
 
 func queueNames(count int) []string {

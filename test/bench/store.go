@@ -62,16 +62,22 @@ func (s store) put(ctx context.Context, directory string, objects []object) erro
 
 // putOwners stores what has to exist before the gangs' pods.
 func (s store) putOwners(ctx context.Context, gangs ...gang) error {
-	var owners, groups []object
+	var owners, sets, groups []object
 	for _, g := range gangs {
 		if g.owner != nil {
 			owners = append(owners, g.owner)
+		}
+		if g.set != nil {
+			sets = append(sets, g.set)
 		}
 		if g.group != nil {
 			groups = append(groups, g.group)
 		}
 	}
 	if err := s.put(ctx, "replicasets", owners); err != nil {
+		return err
+	}
+	if err := s.put(ctx, "statefulsets", sets); err != nil {
 		return err
 	}
 	return s.put(ctx, "podgroups", groups)

@@ -98,6 +98,7 @@ var targets = []target{
 	against("Host anti-affinity: pods/s ÷ native gangs'", of("anti-affinity", rate), nativeGangs, atLeast, 1),
 	against("Hard zone spread: pods/s ÷ native gangs'", of("zone-spread", rate), nativeGangs, atLeast, 1),
 	versus("One rack a gang: pods/s ÷ the burst's", of("racks", rate), "burst", atLeast, 0.5),
+	versus("Groups of 16 by rack: pods/s ÷ that with no groups", of("groups", rate), "no-groups", atLeast, 0.5),
 	against("Blocked gangs: median wait ÷ native gangs'", of("blocked", medianWait), nativeGangs, atMost, 1),
 	against("Blocked gangs: worst wait ÷ native gangs'", of("blocked", worstWait), nativeGangs, atMost, 0.1),
 	against("Blocked gangs: CPU ÷ native gangs'", of("blocked", schedulerCPU), nativeGangs, atMost, 0.25),

@@ -139,7 +139,7 @@ func (t *trial) createQueue(ctx context.Context, name string, gpuLimit int) erro
 
 // launch starts the contender's scheduler. Its exit aborts the trial.
 func (t *trial) launch(ctx context.Context) (err error) {
-	if t.scheduler, err = t.contender.launch(t.cluster, t.options.kubeScheduler); err != nil {
+	if t.scheduler, err = t.contender.launch(t.cluster, t.options); err != nil {
 		return err
 	}
 	go func() {
