@@ -60,6 +60,14 @@ func (d *Devices) Option(i int) resource.Amounts {
 	return d.Options[min(i, len(d.Options)-1)]
 }
 
+// RequestWith is the least that the pod takes of a node with one of its options.
+func (p *PodSpec) RequestWith(option int) resource.Amounts {
+	if more := p.Devices.Option(option); len(more) > 0 {
+		return p.Request.Plus(more)
+	}
+	return p.Request
+}
+
 // CountOptions is zero if there is no choice.
 func (d *Devices) CountOptions() int {
 	if d == nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
@@ -86,12 +87,12 @@ func (c *Case) starting(sc *fit.Scenario, placement *fit.Placement, until time.T
 }
 
 // awaitsOwnRoom reports whether each member has a slot, and pods have yet to leave those.
-func (c *Case) awaitsOwnRoom(b *fit.Batch) bool {
+func (c *Case) awaitsOwnRoom(b *batch.Batch) bool {
 	return b.Gang.Need() > 0 && len(c.Holds.Of(b.Gang)) > 0 && !b.Loose() && c.Housed(b) && len(c.ownExits().Pods) > 0
 }
 
 // avoidable reports whether the placement has a node that has refused the gang, while its own room elsewhere is being vacated.
-func (c *Case) avoidable(b *fit.Batch, placement *fit.Placement) bool {
+func (c *Case) avoidable(b *batch.Batch, placement *fit.Placement) bool {
 	avoided := c.Avoided(b.Gang)
 	return slices.ContainsFunc(placement.Spots, func(at fit.Spot) bool { return avoided.Has(at.Node.Name) }) && c.awaitsOwnRoom(b) &&
 		!slices.ContainsFunc(c.Holds.PodSlots(b.Gang), func(slot *hold.Slot) bool { return slot.Housed() && avoided.Has(slot.Node.Name) })

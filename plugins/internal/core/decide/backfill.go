@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
@@ -86,7 +87,7 @@ func (c *Case) borrowsFrom(h *hold.Hold, n *cluster.Node) bool {
 }
 
 // placeOver places the batch as if the holds were not there.
-func (c *Case) placeOver(b *fit.Batch, holds []*hold.Hold, placer fit.Placer) (*fit.Scenario, *fit.Placement) {
+func (c *Case) placeOver(b *batch.Batch, holds []*hold.Hold, placer fit.Placer) (*fit.Scenario, *fit.Placement) {
 	sc := c.AsItIs(b)
 	if sc.Take(&fit.Unit{Holds: holds}); !sc.Plausible() {
 		return sc, nil

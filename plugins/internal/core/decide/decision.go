@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/fit"
@@ -103,7 +104,7 @@ type Case struct {
 	History
 	Line Line
 	// First is the first of the gang's Choices.
-	First *fit.Batch
+	First *batch.Batch
 
 	// tries has the choices that Admit found no room for. more means that there were others.
 	tries []try
@@ -114,7 +115,7 @@ type Case struct {
 
 // try is a choice and what is in its way. Both are unset for one that only waits for pods in its own room.
 type try struct {
-	batch *fit.Batch
+	batch *batch.Batch
 	// choice counts the gang's choices before the one that the batch is a variant of.
 	choice int
 	short  quota.Shortage
@@ -127,11 +128,11 @@ const maxChoices = 16
 func (c *Case) gang() *cluster.Gang { return c.First.Gang }
 
 // choices yields each variant of each choice, with the number of the choice.
-func (c *Case) choices() iter.Seq2[int, *fit.Batch] {
-	return func(yield func(int, *fit.Batch) bool) {
+func (c *Case) choices() iter.Seq2[int, *batch.Batch] {
+	return func(yield func(int, *batch.Batch) bool) {
 		choice := 0
-		all := func(b *fit.Batch) bool {
-			return !slices.ContainsFunc(c.Variants(b), func(variant fit.Variant) bool { return !yield(choice, c.As(b, variant)) })
+		all := func(b *batch.Batch) bool {
+			return !slices.ContainsFunc(c.Variants(b), func(variant batch.Variant) bool { return !yield(choice, c.As(b, variant)) })
 		}
 		if !all(c.First) || len(c.gang().Pending()) <= c.First.Need && !c.gang().Spec().Structured() {
 			return
@@ -172,7 +173,7 @@ func telling(tries []try) try {
 	return forNodes[max(0, slices.IndexFunc(forNodes, func(t try) bool { return t.miss == nil || t.miss.Nodes > 0 }))]
 }
 
-func (c *Case) preemptor(b *fit.Batch) *preempt.Preemptor {
+func (c *Case) preemptor(b *batch.Batch) *preempt.Preemptor {
 	return &preempt.Preemptor{
 		View: c.View, Batch: b, Displaced: c.Displaced, MadeWay: c.MadeWay,
 		Ahead: func(other *cluster.Gang) bool { return c.Line.Ahead(b.Gang, other) },

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/quota"
@@ -22,7 +23,7 @@ func (c *Case) othersHolds(reason v1alpha1.Reason) []*hold.Hold {
 }
 
 // keptQuota says for whom the quota is kept, if the batch would have it otherwise.
-func (c *Case) keptQuota(b *fit.Batch, short quota.Shortage, others []*hold.Hold) string {
+func (c *Case) keptQuota(b *batch.Batch, short quota.Shortage, others []*hold.Hold) string {
 	if len(others) == 0 || short.Exceeds() || short.Share().Usage().Used.Get(short.Resource)+short.Needed > short.Limit {
 		return ""
 	}
@@ -35,7 +36,7 @@ func (c *Case) keptQuota(b *fit.Batch, short quota.Shortage, others []*hold.Hold
 }
 
 // keptRoom says for whom the room is kept, if the batch would fit otherwise.
-func (c *Case) keptRoom(b *fit.Batch, others []*hold.Hold, placer fit.Placer) string {
+func (c *Case) keptRoom(b *batch.Batch, others []*hold.Hold, placer fit.Placer) string {
 	if len(others) == 0 {
 		return ""
 	}

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
@@ -22,7 +23,7 @@ func (c *Case) MakeRoom(placer fit.Placer, policy preempt.Policy) Decision {
 	if covered && (!slow || slices.ContainsFunc(c.own(hold.Preemption), c.promising)) {
 		return c.awaiting()
 	}
-	if d, found := c.preemptFor(c.tries, func(t try) *fit.Batch { return c.Exact(t.batch) }, nil, placer, policy); found {
+	if d, found := c.preemptFor(c.tries, func(t try) *batch.Batch { return c.Exact(t.batch) }, nil, placer, policy); found {
 		d.Release = c.own(hold.Preemption, hold.Reservation)
 		return d
 	}
@@ -44,7 +45,7 @@ func (c *Case) MakeRoom(placer fit.Placer, policy preempt.Policy) Decision {
 }
 
 // covered reports whether the batch fits once the pods in the gang's own room have gone.
-func (c *Case) covered(b *fit.Batch, sc *fit.Scenario, placer fit.Placer) bool {
+func (c *Case) covered(b *batch.Batch, sc *fit.Scenario, placer fit.Placer) bool {
 	exits := c.ownExits()
 	if len(exits.Pods) == 0 {
 		return false
@@ -64,7 +65,7 @@ func (c *Case) makeRoomForSurplus(placer fit.Placer, policy preempt.Policy) Deci
 		return Decision{Gang: g, Release: dead, RetryOn: Trigger{Now: true}}
 	}
 	provided, unprovided := c.provision()
-	next := func(t try) *fit.Batch {
+	next := func(t try) *batch.Batch {
 		return c.As(c.NewBatch(g, []*cluster.Pod{unprovided[t.batch.Members[0].Likeness()]}, 1), t.batch.Variant)
 	}
 	// In a rollout, the slots that old pods have left are for new ones of another shape.
@@ -124,13 +125,13 @@ func (c *Case) provision() (provided sets.Set[*hold.Slot], unprovided map[cluste
 
 // preemptFor takes the first try that room can be made for. If that evicts, another of its variants goes first whose
 // room is coming free anyway.
-func (c *Case) preemptFor(tries []try, batch func(try) *fit.Batch, provided sets.Set[*hold.Slot], placer fit.Placer, policy preempt.Policy) (first Decision, found bool) {
+func (c *Case) preemptFor(tries []try, batchOf func(try) *batch.Batch, provided sets.Set[*hold.Slot], placer fit.Placer, policy preempt.Policy) (first Decision, found bool) {
 	overlong := func(p *cluster.Pod) bool { return policy.Overlong(p, c.Now()) }
 	for i, t := range tries {
 		if found && (t.choice != tries[i-1].choice || !c.AnyExiting()) {
 			break
 		}
-		switch d, possible := c.preempt(batch(t), provided, placer, policy); {
+		switch d, possible := c.preempt(batchOf(t), provided, placer, policy); {
 		case !possible:
 		case len(d.Evict) == 0 && (!found || len(d.Displace) == 0 && !slices.ContainsFunc(d.Keep.Awaited, overlong)):
 			return d, true
@@ -142,7 +143,7 @@ func (c *Case) preemptFor(tries []try, batch func(try) *fit.Batch, provided sets
 }
 
 // preempt keeps room for the batch and evicts what is in it, if the whole batch then fits.
-func (c *Case) preempt(b *fit.Batch, provided sets.Set[*hold.Slot], placer fit.Placer, policy preempt.Policy) (_ Decision, found bool) {
+func (c *Case) preempt(b *batch.Batch, provided sets.Set[*hold.Slot], placer fit.Placer, policy preempt.Policy) (_ Decision, found bool) {
 	p := c.preemptor(b)
 	p.Provided, p.Policy = provided, policy
 	if c.Restrained || !p.HasRights() && !p.MayBeGuaranteed() || c.Scenario(b, provided).Shortage(b.Charge).Exceeds() {

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
@@ -34,7 +35,7 @@ func (c *Case) move(placer fit.Placer) (_ Decision, found bool) {
 	}, true
 }
 
-func (c *Case) placeAnew(whole *fit.Batch, leaving []*cluster.Pod, placer fit.Placer) *fit.Placement {
+func (c *Case) placeAnew(whole *batch.Batch, leaving []*cluster.Pod, placer fit.Placer) *fit.Placement {
 	homes := c.Homes(c.First)
 	for _, variant := range c.Variants(whole) {
 		b := c.As(whole, variant)

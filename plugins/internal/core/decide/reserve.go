@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
@@ -15,19 +16,19 @@ import (
 	"muster.dev/muster/plugins/internal/core/preempt"
 )
 
-func (c *Case) mayReserve(b *fit.Batch) bool {
+func (c *Case) mayReserve(b *batch.Batch) bool {
 	return c.Starved && !c.Unreservable && c.firstToReserve(b)
 }
 
 // firstToReserve allows each queue one reservation, for the first gang that one can be made for.
-func (c *Case) firstToReserve(b *fit.Batch) bool {
+func (c *Case) firstToReserve(b *batch.Batch) bool {
 	g := b.Gang
 	return g.Need() > 0 && !slices.ContainsFunc(c.Holds.Reservations(), func(h *hold.Hold) bool {
 		return h.Gang() != g && h.Gang().Queue() == g.Queue() && !c.preemptor(b).Precedes(h)
 	})
 }
 
-func (c *Case) reservationsBehind(b *fit.Batch) []*hold.Hold {
+func (c *Case) reservationsBehind(b *batch.Batch) []*hold.Hold {
 	return slices.DeleteFunc(slices.Clone(c.Holds.Reservations()), func(h *hold.Hold) bool { return !c.preemptor(b).Precedes(h) })
 }
 
@@ -104,7 +105,7 @@ func (c *Case) stands(h *hold.Hold, placement *fit.Placement, awaited []*cluster
 }
 
 // refine keeps the gang's reservation. Room that has come free elsewhere replaces the room that would come last.
-func (c *Case) refine(b *fit.Batch, placer fit.Placer) (_ Decision, found bool) {
+func (c *Case) refine(b *batch.Batch, placer fit.Placer) (_ Decision, found bool) {
 	h := c.Holds.Find(b.Gang, hold.Reservation)
 	if h == nil || !h.Evicts().IsZero() {
 		return Decision{}, false
@@ -120,7 +121,7 @@ func (c *Case) refine(b *fit.Batch, placer fit.Placer) (_ Decision, found bool) 
 	}
 }
 
-func (c *Case) reserveAnew(b *fit.Batch, placer fit.Placer) (_ Decision, found bool) {
+func (c *Case) reserveAnew(b *batch.Batch, placer fit.Placer) (_ Decision, found bool) {
 	sc, behind := c.afterRepairs(b), c.reservationsBehind(b)
 	sc.Take(&fit.Unit{Holds: behind})
 	placement, awaited := preempt.Fewest(sc, c.bySoonestEnd(c.ending(b), b), placer)
@@ -142,7 +143,7 @@ func (c *Case) reserving(placement *fit.Placement, awaited []*cluster.Pod, displ
 }
 
 // ending returns the pods that will leave their nodes with nobody's help, or make way for the batch at their maxRuntime.
-func (c *Case) ending(b *fit.Batch) (pods []*cluster.Pod) {
+func (c *Case) ending(b *batch.Batch) (pods []*cluster.Pod) {
 	turn, endless := c.preemptor(b), c.Line.Endless()
 	ends := func(p *cluster.Pod) bool { return p.Temporary() && !endless.Has(p) || turn.WillMakeWay(p) }
 	for p := range c.Pods() {
@@ -154,7 +155,7 @@ func (c *Case) ending(b *fit.Batch) (pods []*cluster.Pod) {
 }
 
 // afterRepairs is the scenario in which other finite gangs have replaced their pods, and those have ended too.
-func (c *Case) afterRepairs(b *fit.Batch) *fit.Scenario {
+func (c *Case) afterRepairs(b *batch.Batch) *fit.Scenario {
 	sc := c.Scenario(b, nil)
 	for _, h := range c.Holds.All() {
 		if h.Kind() == hold.Repair && h.Gang() != b.Gang && h.Temporary() {
@@ -165,7 +166,7 @@ func (c *Case) afterRepairs(b *fit.Batch) *fit.Scenario {
 }
 
 // ends has when each of the pods will be out of the batch's way. It has zero where that is unknown.
-func (c *Case) ends(pods []*cluster.Pod, b *fit.Batch) map[*cluster.Pod]time.Time {
+func (c *Case) ends(pods []*cluster.Pod, b *batch.Batch) map[*cluster.Pod]time.Time {
 	ends, evicts := make(map[*cluster.Pod]time.Time, len(pods)), !b.NeverPreempts()
 	turn := c.preemptor(b)
 	for _, p := range pods {
@@ -185,7 +186,7 @@ func (c *Case) ends(pods []*cluster.Pod, b *fit.Batch) map[*cluster.Pod]time.Tim
 }
 
 // lastEnd is zero if the end of any of the pods is unknown.
-func (c *Case) lastEnd(pods []*cluster.Pod, b *fit.Batch) time.Time {
+func (c *Case) lastEnd(pods []*cluster.Pod, b *batch.Batch) time.Time {
 	ends, last := c.ends(pods, b), c.Now()
 	for _, p := range pods {
 		if ends[p].IsZero() {
@@ -197,7 +198,7 @@ func (c *Case) lastEnd(pods []*cluster.Pod, b *fit.Batch) time.Time {
 }
 
 // bySoonestEnd puts the pods whose end is unknown last, node by node and the emptiest node first.
-func (c *Case) bySoonestEnd(pods []*cluster.Pod, b *fit.Batch) []*cluster.Pod {
+func (c *Case) bySoonestEnd(pods []*cluster.Pod, b *batch.Batch) []*cluster.Pod {
 	ends := c.ends(pods, b)
 	slices.SortFunc(pods, func(a, b *cluster.Pod) int {
 		if c := cmp.Or(ordering.TrueFirst(!ends[a].IsZero(), !ends[b].IsZero()), ends[a].Compare(ends[b]),
@@ -210,7 +211,7 @@ func (c *Case) bySoonestEnd(pods []*cluster.Pod, b *fit.Batch) []*cluster.Pod {
 }
 
 // couldEverFit reports whether the batch would fit if Muster ran nothing else. Other schedulers' services stay.
-func (c *Case) couldEverFit(b *fit.Batch, placer fit.Placer) bool {
+func (c *Case) couldEverFit(b *batch.Batch, placer fit.Placer) bool {
 	sc := c.Scenario(b, nil)
 	sc.Take(&fit.Unit{Holds: c.Holds.All()})
 	stays := func(p *cluster.Pod) bool { return p.Live() && (p.Gang() == b.Gang || p.Gang() == nil && !p.Finite) }

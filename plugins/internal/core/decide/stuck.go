@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/ordering"
@@ -12,7 +13,7 @@ import (
 
 // stuckPods names the pods that are stuck terminating, if the batch would fit once those and the other exits are gone.
 // placer is nil where only the quota is known to be short.
-func (c *Case) stuckPods(b *fit.Batch, placer fit.Placer) string {
+func (c *Case) stuckPods(b *batch.Batch, placer fit.Placer) string {
 	var stuck, exiting []*cluster.Pod
 	for p := range c.Exiting() {
 		if c.Stuck(p) {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
-	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/news"
 	"muster.dev/muster/plugins/internal/core/quota"
@@ -39,7 +39,7 @@ func (c *Case) Due(t *Trigger, recent news.Recent) bool {
 	}
 	// Variants differ only in the guarantees that cover them.
 	return c.hasMeans(c.First) || c.preemptor(c.First).MayBeGuaranteedSomewhere() &&
-		slices.ContainsFunc(c.Variants(c.First), func(variant fit.Variant) bool { return c.hasMeans(c.As(c.First, variant)) })
+		slices.ContainsFunc(c.Variants(c.First), func(variant batch.Variant) bool { return c.hasMeans(c.As(c.First, variant)) })
 }
 
 func (c *Case) roomFor(members []*cluster.Pod, recent news.Recent) bool {
@@ -84,7 +84,7 @@ const BriefHold = 5 * time.Second
 func (c *Case) brief(h *hold.Hold) bool { return h.Kind().Firm() && !c.Passed(h.Made().Add(BriefHold)) }
 
 // hasMeans is false if only free room can help the batch, and no right, reservation or backfill.
-func (c *Case) hasMeans(b *fit.Batch) bool {
+func (c *Case) hasMeans(b *batch.Batch) bool {
 	if c.Hopeless {
 		return false
 	}

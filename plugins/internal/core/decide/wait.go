@@ -10,6 +10,7 @@ import (
 
 	"muster.dev/muster/apis/v1alpha1"
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/fit"
@@ -98,7 +99,7 @@ func (c *Case) forExits(slots int, awaited []*cluster.Pod) explain.Explanation {
 }
 
 // subject is who needs what a batch asks for.
-func subject(b *fit.Batch) string {
+func subject(b *batch.Batch) string {
 	switch {
 	case b.Surplus && b.Need > 1:
 		return fmt.Sprintf("the next %d surplus pods together", b.Need)
@@ -111,7 +112,7 @@ func subject(b *fit.Batch) string {
 	}
 }
 
-func forQuota(b *fit.Batch, short quota.Shortage) explain.Explanation {
+func forQuota(b *batch.Batch, short quota.Shortage) explain.Explanation {
 	needed, limit := resource.Of(short.Resource, short.Needed), resource.Of(short.Resource, short.Limit)[0].Number()
 	name := fmt.Sprintf("queue %q", short.Level.Name)
 	if q := b.Gang.Queue(); short.Level != q {
@@ -135,7 +136,7 @@ func forQuota(b *fit.Batch, short quota.Shortage) explain.Explanation {
 // maxConstraints keeps a message short on a cluster with many different taints.
 const maxConstraints = 8
 
-func forNodes(b *fit.Batch, where string, miss *fit.Misfit, lacks []corev1.ResourceName) explain.Explanation {
+func forNodes(b *batch.Batch, where string, miss *fit.Misfit, lacks []corev1.ResourceName) explain.Explanation {
 	need := "needs room for " + subject(b)
 	if request := b.Request.WithoutPods(); len(request) > 0 {
 		need += fmt.Sprintf(" (%s)", request)

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/order"
@@ -53,8 +54,8 @@ type division struct {
 
 // ways is a gang's first choice, and the variants that are still open to it.
 type ways struct {
-	batch *fit.Batch
-	open  []fit.Variant
+	batch *batch.Batch
+	open  []batch.Variant
 }
 
 func (d division) giveMinimum(g *cluster.Gang) {
@@ -66,7 +67,7 @@ func (d division) giveMinimum(g *cluster.Gang) {
 			for _, h := range d.Holds.Of(g) {
 				kept = kept.Plus(h.Charge())
 			}
-			if share.Short = d.giveAny(g, func(way fit.Variant) resource.Amounts { return d.As(b, way).Charge.Beyond(kept) }); share.Short.Level == nil {
+			if share.Short = d.giveAny(g, func(way batch.Variant) resource.Amounts { return d.As(b, way).Charge.Beyond(kept) }); share.Short.Level == nil {
 				share.Pods = b.Need
 			} else {
 				share.Pods = 0
@@ -105,9 +106,9 @@ func (d division) giveSurplus(g *cluster.Gang) {
 	bulk := g.Spec().MinResources.Beyond(g.Charged())
 	for _, group := range startingTogether(g) {
 		if skip -= len(group.Members); skip < 0 {
-			charge := func(way fit.Variant) (sum resource.Amounts) {
+			charge := func(way batch.Variant) (sum resource.Amounts) {
 				for _, p := range group.Members {
-					sum = sum.Plus(fit.Wish{Pod: p, Option: way.Option()}.Request())
+					sum = sum.Plus(p.RequestWith(way.Option()))
 				}
 				return way.Site.Charge(sum.Beyond(bulk))
 			}
@@ -124,7 +125,7 @@ func (d division) giveSurplus(g *cluster.Gang) {
 }
 
 // giveAny gives the charge of the first variant that the quota admits. If there is none, it returns the limit of the first.
-func (d division) giveAny(g *cluster.Gang, charge func(fit.Variant) resource.Amounts) (first quota.Shortage) {
+func (d division) giveAny(g *cluster.Gang, charge func(batch.Variant) resource.Amounts) (first quota.Shortage) {
 	b, open := d.ways[g].batch, d.ways[g].open
 	for i, way := range open {
 		if way.Mixes(open[0]) && !first.Exceeds() {

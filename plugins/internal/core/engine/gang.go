@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/plugins/internal/core/barrier"
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/explain"
-	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/memory"
 	"muster.dev/muster/plugins/internal/core/news"
 	"muster.dev/muster/plugins/internal/core/order"
@@ -28,7 +28,7 @@ type gang struct {
 	stranded sets.Set[*cluster.Pod]
 
 	// first is the first of its choices. It is nil from each change to the gang until it is next needed.
-	first *fit.Batch
+	first *batch.Batch
 	// trigger is from its last decision, and heard is up to where the news is known not to pull it.
 	trigger decide.Trigger
 	heard   news.Serial

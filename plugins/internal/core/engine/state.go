@@ -14,6 +14,7 @@ import (
 	"muster.dev/muster/plugins/internal/board"
 	"muster.dev/muster/plugins/internal/core/alarm"
 	"muster.dev/muster/plugins/internal/core/barrier"
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/demand"
@@ -92,7 +93,7 @@ func New(describe Describer) *State {
 	}
 	s.store = cluster.NewStore(s.queues)
 	s.holds = hold.NewBook(&s.store.View, s.holdChanged)
-	s.view = fit.View{View: &s.store.View, Holds: &s.holds.List}
+	s.view = fit.View{Maker: batch.Maker{View: &s.store.View, Holds: &s.holds.List}}
 	s.wanting = demand.NewWanting(s.view)
 	s.reporter = report.New(s.view.View, s.view.Holds, answers{s})
 	s.Configure(DefaultSettings())

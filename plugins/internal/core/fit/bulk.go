@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/ordering"
@@ -23,9 +24,9 @@ type offer struct {
 }
 
 // withBulk places a part in a domain. With all of the batch comes the rest of its gang's minResources, if it brings those.
-func (f *fitter) withBulk(pt *part, d cluster.Domain) bool {
+func (f *fitter) withBulk(pt *batch.Part, d cluster.Domain) bool {
 	b, start := f.Batch, len(f.spots)
-	if placed := f.within(pt, d); !placed || pt != &b.part || !b.bringsMinResources() {
+	if placed := f.within(pt, d); !placed || pt != &b.Part || !b.BringsMinResources() {
 		return placed
 	}
 	members := &Placement{Spots: f.spots}
@@ -103,7 +104,7 @@ func (sc *Scenario) offers(wanted resource.Amounts, beside *Placement) (offers [
 	elsewhere := func(name corev1.ResourceName) bool {
 		return len(offered) > 0 && wanted.Names(name) && offered.Get(name) == 0
 	}
-	bound := sc.Batch.bindsBulk()
+	bound := sc.Batch.BindsBulk()
 	for _, n := range sc.Nodes() {
 		if bound && !sc.Batch.Site.Has(n.Pool()) {
 			continue
@@ -151,12 +152,7 @@ func (sc *Scenario) usableForBulk(beside *Placement) func(*cluster.Node) bool {
 // Spread finds room for more of a running gang's minResources, beside all that it keeps already.
 // It returns nil if quota or nodes are short of any of it.
 func (v View) Spread(g *cluster.Gang, wanted resource.Amounts) []hold.Room {
-	b := v.NewBatch(g, g.LivePods(), 1)
-	b.raises = true
-	for _, site := range v.sites(b, nil) {
-		if b.Site, b.Charge = site, wanted; b.bindsBulk() {
-			b.Charge = site.Charge(wanted)
-		}
+	for _, b := range v.ForMinResources(g, wanted) {
 		sc := v.Scenario(b, v.slotsThat(g, func(*hold.Slot) bool { return true }))
 		if sc.Shortage(b.Charge).Level != nil {
 			continue

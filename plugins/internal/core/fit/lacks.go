@@ -53,7 +53,7 @@ func (sc *Scenario) supplies(asked resource.Amounts) []supply {
 	shapes = shapes[:min(len(shapes), maxShapesCounted)]
 	admitted := make([]cluster.NodeSet, len(shapes))
 	for i, p := range shapes {
-		admitted[i] = sc.admitting(b, p)
+		admitted[i] = sc.AdmittingIn(b, p)
 	}
 	var usable []*cluster.Node
 	var free []resource.Amounts

@@ -3,17 +3,14 @@
 package fit
 
 import (
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
-	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // View is all that a decision reads.
-type View struct {
-	*cluster.View
-	Holds *hold.List
-}
+type View struct{ batch.Maker }
 
 // Placer puts pods on nodes in a trial. It starts from the pods that are placed, bound or leaving, and knows no holds.
 // Everything that it does is undone before the call into the core returns.
@@ -43,12 +40,7 @@ type Wish struct {
 }
 
 // Request is the least that the pod takes of a node, with that option.
-func (w Wish) Request() resource.Amounts {
-	if option := w.Pod.Devices.Option(w.Option); len(option) > 0 {
-		return w.Pod.Request.Plus(option)
-	}
-	return w.Pod.Request
-}
+func (w Wish) Request() resource.Amounts { return w.Pod.RequestWith(w.Option) }
 
 // Placed is a pod's node, and what it takes there.
 type Placed struct {
@@ -89,6 +81,19 @@ type Placement struct {
 	Bulk  []hold.Room
 }
 
+func plain(spots []Spot) []cluster.Spot {
+	converted := make([]cluster.Spot, len(spots))
+	for i := range spots {
+		converted[i] = spots[i].Spot
+	}
+	return converted
+}
+
+// Unmixed returns the variants of the batch to try in place of this placement for it. There are none unless that mixes pools.
+func (p *Placement) Unmixed(v View, b *batch.Batch) []batch.Variant {
+	return v.Unmixed(b, nil, plain(p.Spots))
+}
+
 // Rooms is the placement as a hold would keep it.
 func (p *Placement) Rooms() []hold.Room {
 	rooms := make([]hold.Room, 0, len(p.Spots)+len(p.Bulk))
@@ -121,27 +126,4 @@ func (p *Placement) Charge() (sum resource.Amounts) {
 		sum = sum.Plus(p.Bulk[i].Charge())
 	}
 	return sum
-}
-
-// Misfit is why a batch found no placement.
-type Misfit struct {
-	// Verdict is about the first member that found no node, after Placed had.
-	Verdict
-	Placed int
-	// Role is that member's, in a gang that has several.
-	Role RoleFit
-	// Unplaced is what the others ask for.
-	Unplaced resource.Amounts
-	// Scope words where the room has to be, and Best is the domain that came closest.
-	Scope, Best string
-	// Obstacle is set in place of a Verdict.
-	Obstacle string
-	// Short is set if nodes have room, but the queue cannot pay for it.
-	Short quota.Shortage
-}
-
-// RoleFit is how many of a role's members in a batch have found a node.
-type RoleFit struct {
-	Role         string
-	Placed, Need int
 }

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/quota"
@@ -14,22 +15,22 @@ import (
 // scope is the variant that a search is in.
 type scope struct {
 	// batch is nil while pods are only put back where they were.
-	batch *Batch
+	batch *batch.Batch
 	binds func(*cluster.Pod) bool
 	// nodes has those of the site, or of each role's pool. It is nil unless the variant leaves some out.
 	nodes map[string][]*cluster.Node
 }
 
-func (v View) scopeOf(b *Batch) scope {
-	if len(b.byRole) == 0 && v.everywhere(b.Site) {
+func (v View) scopeOf(b *batch.Batch) scope {
+	if len(b.ByRole) == 0 && v.Everywhere(b.Site) {
 		return scope{batch: b}
 	}
-	s := scope{b, b.binds(), map[string][]*cluster.Node{}}
-	for role, pool := range b.byRole {
-		s.nodes[role] = v.nodesOf(quota.Site{pool})
+	s := scope{b, b.Binds(), map[string][]*cluster.Node{}}
+	for role, pool := range b.ByRole {
+		s.nodes[role] = v.NodesOf(quota.Site{pool})
 	}
-	if len(b.byRole) == 0 {
-		s.nodes[""] = v.nodesOf(b.Site)
+	if len(b.ByRole) == 0 {
+		s.nodes[""] = v.NodesOf(b.Site)
 	}
 	return s
 }
@@ -42,9 +43,9 @@ func (s scope) wish(p *cluster.Pod, among []*cluster.Node) Wish {
 	switch {
 	case s.nodes == nil || !s.binds(p):
 	case among != nil:
-		site := s.batch.siteOf(p)
+		site := s.batch.SiteOf(p)
 		w.Among = slices.DeleteFunc(slices.Clone(among), func(n *cluster.Node) bool { return !site.Has(n.Pool()) })
-	case len(s.batch.byRole) > 0:
+	case len(s.batch.ByRole) > 0:
 		w.Among = s.nodes[p.Role]
 	default:
 		w.Among = s.nodes[""]
@@ -170,4 +171,30 @@ func (f *fitter) rewind(n int) {
 func (f *fitter) rewound(n int) bool {
 	f.rewind(n)
 	return false
+}
+
+// inFewPools places the batch, and those of its members that use accelerators in one pool if one has room for them.
+// Failing that, it tries for one pool a role.
+func (f *fitter) inFewPools(b *batch.Batch) bool {
+	start, budget := len(f.spots), f.budget
+	if f.scope = f.scopeOf(b); !f.place(&b.Part, cluster.Domain{}) {
+		return false
+	}
+	if len(f.Pools()) == 1 {
+		return true
+	}
+	ways := f.Unmixed(b, plain(f.spots[:start]), plain(f.spots[start:]))
+	if len(ways) == 0 {
+		return true
+	}
+	f.rewind(start)
+	for _, way := range ways {
+		narrowed := *b
+		narrowed.Variant = way
+		if f.scope = f.scopeOf(&narrowed); f.gauging(&b.Part).roomAmong(f.Nodes()) >= b.Gauged && f.place(&b.Part, cluster.Domain{}) {
+			return true
+		}
+	}
+	f.scope, f.budget = f.scopeOf(b), budget
+	return f.place(&b.Part, cluster.Domain{})
 }

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/ordering"
@@ -42,13 +43,7 @@ func (v View) slotsThat(g *cluster.Gang, test func(*hold.Slot) bool) sets.Set[*h
 // RelocateSlots moves the slots that no longer fit their nodes to the next that do.
 func (v View) RelocateSlots(h *hold.Hold, placer Placer) (moves []Move) {
 	g := h.Gang()
-	one := func(slot *hold.Slot) *Batch {
-		b := v.NewBatch(g, []*cluster.Pod{slot.Like}, 1)
-		b.moves = true
-		b.Charge = v.price(b)
-		return b
-	}
-	sc := v.Scenario(one(h.Slots()[0]), v.slotsThat(g, func(slot *hold.Slot) bool { return slot.Hold() != h }))
+	sc := v.Scenario(v.ForSlot(h.Slots()[0]), v.slotsThat(g, func(slot *hold.Slot) bool { return slot.Hold() != h }))
 	if h.Kind() == hold.Repair {
 		sc.LiftForRepair()
 	}
@@ -82,7 +77,7 @@ func (v View) RelocateSlots(h *hold.Hold, placer Placer) (moves []Move) {
 		to, kind := slot.WithoutNode(), kind{slot.Like.Shape, g.CellOf(slot.Like, nil)}
 		switch {
 		case slot.Bulk || failed.Has(kind):
-		case f.fitAny(one(slot)):
+		case f.fitAny(v.ForSlot(slot)):
 			to = f.spots[len(f.spots)-1].Room()
 		default:
 			failed.Insert(kind)
@@ -153,7 +148,7 @@ func (v View) Superseded(repair, newer *hold.Hold, draft hold.Draft) []*hold.Slo
 // beside is the scenario in which a hold's awaited pods have gone, and its gang's other holds stay.
 func (v View) beside(h *hold.Hold) *Scenario {
 	g := h.Gang()
-	sc := v.Scenario(&Batch{Gang: g}, v.slotsThat(g, func(slot *hold.Slot) bool { return slot.Hold() != h }))
+	sc := v.Scenario(&batch.Batch{Gang: g}, v.slotsThat(g, func(slot *hold.Slot) bool { return slot.Hold() != h }))
 	sc.Take(&Unit{Pods: h.Awaited(), EvenStuck: true})
 	return sc
 }
@@ -185,6 +180,6 @@ func (v View) Homeless(slot *hold.Slot) bool {
 }
 
 // fitAny takes the first variant that fits beside the spots so far.
-func (f *fitter) fitAny(b *Batch) bool {
-	return slices.ContainsFunc(f.variants(b, f.spots), func(variant Variant) bool { return f.fit(f.As(b, variant)) })
+func (f *fitter) fitAny(b *batch.Batch) bool {
+	return slices.ContainsFunc(f.Variants(b, plain(f.spots)...), func(variant batch.Variant) bool { return f.fit(f.As(b, variant)) })
 }

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/quota"
@@ -24,7 +25,7 @@ type Unit struct {
 // It is the one way to try a placement: admission, preemption, reservations and backfill all use it.
 type Scenario struct {
 	View
-	Batch *Batch
+	Batch *batch.Batch
 
 	whatIf hold.WhatIf
 	// freed is by the very queue that a gone pod is charged to.
@@ -41,12 +42,12 @@ type Scenario struct {
 }
 
 // Scenario starts with nothing cleared away. The batch may fill its gang's slots, apart from the provided.
-func (v View) Scenario(b *Batch, provided sets.Set[*hold.Slot]) *Scenario {
+func (v View) Scenario(b *batch.Batch, provided sets.Set[*hold.Slot]) *Scenario {
 	return &Scenario{View: v, Batch: b, whatIf: hold.WhatIf{Gang: b.Gang, Provided: provided}}
 }
 
 // AsItIs is the scenario in which the batch would start now.
-func (v View) AsItIs(b *Batch) *Scenario {
+func (v View) AsItIs(b *batch.Batch) *Scenario {
 	sc := v.Scenario(b, v.ProvidedForOthers(b))
 	sc.LiftForRepair()
 	return sc
@@ -145,7 +146,7 @@ func (sc *Scenario) roomAmong(nodes []*cluster.Node) int { return sc.roomBeside(
 
 func (sc *Scenario) roomBeside(planned map[*cluster.Node]resource.Amounts, nodes []*cluster.Node) (room int) {
 	if sc.admitted == nil {
-		sc.gauge, sc.admitted = sc.OnNodes(sc.Batch.gauge.Request), sc.admitting(sc.Batch, sc.Batch.gauge)
+		sc.gauge, sc.admitted = sc.OnNodes(sc.Batch.Gauge.Request), sc.AdmittingIn(sc.Batch, sc.Batch.Gauge)
 	}
 	for _, n := range nodes {
 		if !sc.admitted.Has(n) {
@@ -165,13 +166,13 @@ func (sc *Scenario) Plausible() bool {
 	if !sc.measured {
 		sc.room, sc.measured = sc.roomAmong(sc.Nodes()), true
 	}
-	return sc.room >= sc.Batch.gauged && sc.Shortage(sc.Batch.Charge).Level == nil
+	return sc.room >= sc.Batch.Gauged && sc.Shortage(sc.Batch.Charge).Level == nil
 }
 
 // Nearness is how much of a member a node has room for, beyond the whole members that fit.
 func (sc *Scenario) Nearness(n *cluster.Node) float64 {
 	members, taken := float64(cluster.MaxMinimum), sc.Taken(n)
-	for _, a := range sc.OnNodes(sc.Batch.gauge.Request) {
+	for _, a := range sc.OnNodes(sc.Batch.Gauge.Request) {
 		members = min(members, float64(max(0, n.Capacity().Get(a.Name)-taken.Get(a.Name)))/float64(a.Value))
 	}
 	return members - float64(int(members))
@@ -197,7 +198,7 @@ func (sc *Scenario) KeepingIn(sh quota.Share) []hold.Keeping {
 
 // Shortage returns the limit that is in the way of a charge for the batch, if any.
 func (sc *Scenario) Shortage(charge resource.Amounts) quota.Shortage {
-	return sc.shortage(charge, sc.Batch.uses())
+	return sc.shortage(charge, usesOf(sc.Batch))
 }
 
 func (sc *Scenario) shortage(charge resource.Amounts, uses []use) quota.Shortage {

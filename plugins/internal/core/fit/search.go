@@ -1,16 +1,15 @@
 package fit
 
 import (
-	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/ordering"
 	"muster.dev/muster/plugins/internal/core/quota"
-	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // fitter searches for the placement of a batch.
@@ -72,13 +71,13 @@ func (sc *Scenario) fitter(placer Placer) *fitter {
 }
 
 // within places a part in a domain. Like every search here, it leaves nothing placed if it fails.
-func (f *fitter) within(pt *part, d cluster.Domain) bool {
+func (f *fitter) within(pt *batch.Part, d cluster.Domain) bool {
 	switch {
 	case pt.Loose():
 		return f.anyOf(pt, d)
 	case f.preferably(pt, d):
 		return true
-	case len(pt.parts) > 0:
+	case len(pt.Parts) > 0:
 		return f.inAnyTurn(pt, d)
 	}
 	start := len(f.spots)
@@ -99,9 +98,9 @@ func (f *fitter) within(pt *part, d cluster.Domain) bool {
 }
 
 // preferably places a part in the room that is kept for it, or close together if the gang prefers that.
-func (f *fitter) preferably(pt *part, d cluster.Domain) bool {
+func (f *fitter) preferably(pt *batch.Part, d cluster.Domain) bool {
 	defer f.quietly()()
-	if len(pt.preferred) == 0 {
+	if len(pt.Preferred) == 0 {
 		return f.inOwnSlots(pt, d)
 	}
 	// Nobody was evicted for a reservation or for minResources, so those do not keep a gang from a closer placement.
@@ -116,38 +115,6 @@ func (f *fitter) quietly() (restore func()) {
 	explain := f.explain
 	f.explain = false
 	return func() { f.explain = explain }
-}
-
-// steps counts what inTurn places one by one: the parts, or the members of a leaf.
-func (pt *part) steps() int { return cmp.Or(len(pt.parts), len(pt.Members)) }
-
-// inTurn takes the part's steps from one on, until one finds no room. It returns that one, and leaves the others placed.
-func (f *fitter) inTurn(pt *part, from int, d cluster.Domain) int {
-	if len(pt.parts) == 0 {
-		return from + f.inOrder(pt.Members[from:], d, nil)
-	}
-	for from < len(pt.parts) && f.place(pt.parts[from], d) {
-		from++
-	}
-	return from
-}
-
-// inAnyTurn lets a part that finds no room go first, unless that is just like the others.
-func (f *fitter) inAnyTurn(pt *part, d cluster.Domain) bool {
-	start, order := len(f.spots), *pt
-	for range maxReorders {
-		failed := f.inTurn(&order, 0, d)
-		if failed == len(pt.parts) {
-			return true
-		}
-		f.rewind(start)
-		stuck, first := order.parts[failed], order.parts[0]
-		if f.budget -= 8; failed == 0 || f.budget <= 0 || pt.Uniform && stuck.Need == first.Need && stuck.required == first.required {
-			break
-		}
-		order.parts = slices.Concat([]*part{stuck}, order.parts[:failed], order.parts[failed+1:])
-	}
-	return false
 }
 
 func usedNodes(spots []Spot) sets.Set[string] {
@@ -169,44 +136,43 @@ func (f *fitter) inOrder(members []*cluster.Pod, d cluster.Domain, exceptFirst s
 	return len(members)
 }
 
-// diagnose is for a member that finds no node beside the spots so far.
-func (f *fitter) diagnose(stuck *cluster.Pod, d cluster.Domain) {
-	if !f.explain || f.miss != nil {
-		return
+// inOwnSlots keeps a gang on the nodes that were cleared for it.
+func (f *fitter) inOwnSlots(pt *batch.Part, d cluster.Domain) bool {
+	own := slices.DeleteFunc(slices.Clone(f.own), func(slot *hold.Slot) bool { return !d.Has(slot.Node) })
+	if len(own) == 0 {
+		return false
 	}
-	b := f.Batch
-	f.miss = &Misfit{Verdict: f.placer.Explain(f.scope.wish(stuck, d.Nodes)), Placed: len(f.spots), Short: f.short}
-	var placed resource.Counter[*cluster.Pod]
-	ofRole := RoleFit{Role: stuck.Role}
-	for _, at := range f.spots {
-		placed.Add(at.Pod, 1)
+	start := len(f.spots)
+	if len(pt.Parts) > 0 {
+		return f.inTurn(pt, 0, d) == len(pt.Parts) || f.rewound(start)
 	}
-	unplaced := b.Need - len(f.spots)
-	for _, p := range b.Members {
-		fits := placed[p] > 0
-		if fits {
-			placed.Add(p, -1)
-		} else if unplaced--; unplaced >= 0 {
-			f.miss.Unplaced = f.miss.Unplaced.Plus(p.Request)
-		}
-		if p.Role == stuck.Role {
-			if ofRole.Need++; fits {
-				ofRole.Placed++
-			}
+	// A new revision's pods have another shape than those whose room they take.
+	var kept []*cluster.Node
+	seen := sets.New[*cluster.Node]()
+	for _, slot := range own {
+		if !seen.Has(slot.Node) {
+			kept = append(kept, slot.Node)
+			seen.Insert(slot.Node)
 		}
 	}
-	if stuck.Role != "" && !b.Loose() && (ofRole.Need < b.Need || len(b.Gang.Spec().Roles) > 1) {
-		f.miss.Role = ofRole
+	open := batch.Open(own)
+	for _, p := range pt.Members {
+		slot := open.Take(p)
+		inSlot := slot != nil && f.put(p, []*cluster.Node{slot.Node}, nil)
+		if !inSlot && !f.put(p, kept, nil) && !f.put(p, d.Nodes, nil) {
+			return f.rewound(start)
+		}
 	}
+	return true
 }
 
 // anyOf places whichever members fit, until there are enough.
-func (f *fitter) anyOf(pt *part, d cluster.Domain) bool {
-	start, failed := len(f.spots), misfits{}
+func (f *fitter) anyOf(pt *batch.Part, d cluster.Domain) bool {
+	start, failed := len(f.spots), batch.Misfits{}
 	var left []*cluster.Pod
 	for _, p := range pt.Members {
-		if failed.has(p) || !f.put(p, d.Nodes, nil) {
-			failed.add(p)
+		if failed.Has(p) || !f.put(p, d.Nodes, nil) {
+			failed.Add(p)
 			left = append(left, p)
 		} else if len(f.spots)-start == pt.Need {
 			return true

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
@@ -49,7 +50,7 @@ type Policy struct {
 type Preemptor struct {
 	fit.View
 	Policy
-	Batch *fit.Batch
+	Batch *batch.Batch
 	// Provided has the gang's slots that are for others of its pods.
 	Provided sets.Set[*hold.Slot]
 	// Displaced means that the gang has lost room to another, and has not been whole since. See rank.
@@ -135,8 +136,8 @@ func (p *Preemptor) Plan(placer fit.Placer) (*Plan, Obstacle) {
 		return nil, obstacle
 	}
 	// A gang runs at the pace of its slowest model, so it keeps to one pool where that costs others no more.
-	for _, b := range p.Unmixed(p.Batch, plan.Placement) {
-		if unmixed, _ := p.planFor(b, placer); unmixed != nil && unmixed.costsNoMoreThan(plan) {
+	for _, variant := range plan.Unmixed(p.View, p.Batch) {
+		if unmixed, _ := p.planFor(p.As(p.Batch, variant), placer); unmixed != nil && unmixed.costsNoMoreThan(plan) {
 			return unmixed, Obstacle{}
 		}
 	}
@@ -159,7 +160,7 @@ func (p *Plan) costsNoMoreThan(other *Plan) bool {
 	return len(p.Yielding) <= len(other.Yielding)
 }
 
-func (p *Preemptor) planFor(b *fit.Batch, placer fit.Placer) (*Plan, Obstacle) {
+func (p *Preemptor) planFor(b *batch.Batch, placer fit.Placer) (*Plan, Obstacle) {
 	// What some devices cost shows only in a placement, and a guarantee has to cover that.
 	priced := *p
 	priced.Batch, priced.lacked = b, nil

@@ -1,4 +1,4 @@
-package fit
+package batch
 
 import (
 	"maps"
@@ -9,11 +9,11 @@ import (
 )
 
 // Homes returns the pools in which the batch's roles use accelerators already, if the batch does too.
-func (v View) Homes(b *Batch) []*quota.Pool { return v.homes(b, nil) }
+func (m Maker) Homes(b *Batch) []*quota.Pool { return m.homes(b, nil) }
 
-func (v View) homes(b *Batch, beside []Spot) []*quota.Pool {
+func (m Maker) homes(b *Batch, beside []cluster.Spot) []*quota.Pool {
 	roles := b.computing()
-	return v.homesOf(b, beside, func(role string) bool { return len(roles) == 0 || slices.Contains(roles, role) })
+	return m.homesOf(b, beside, func(role string) bool { return len(roles) == 0 || slices.Contains(roles, role) })
 }
 
 // computing returns the roles that use accelerators, each of which keeps to a pool. It is empty if all keep to the same.
@@ -29,8 +29,8 @@ func (b *Batch) computing() (roles []string) {
 	return roles
 }
 
-func (v View) homesOf(b *Batch, beside []Spot, among func(role string) bool) []*quota.Pool {
-	if b.anew || !b.accelerated() {
+func (m Maker) homesOf(b *Batch, beside []cluster.Spot, among func(role string) bool) []*quota.Pool {
+	if b.StartsOver || !b.accelerated() {
 		return nil
 	}
 	g, revision := b.Gang, b.Members[0].Revision
@@ -41,7 +41,7 @@ func (v View) homesOf(b *Batch, beside []Spot, among func(role string) bool) []*
 		return homes
 	}
 	// Only a launcher runs so far. Its workers go where room is kept for the first of them.
-	for _, h := range v.Holds.Of(g) {
+	for _, h := range m.Holds.Of(g) {
 		for _, slot := range h.Slots() {
 			theirs := slot.Like.Revision == revision && (slot.Bulk || among(slot.Like.Role))
 			if h.Kind().Firm() && slot.Housed() && theirs && slot.Charge().Accelerators() > 0 {
@@ -53,7 +53,7 @@ func (v View) homesOf(b *Batch, beside []Spot, among func(role string) bool) []*
 }
 
 // poolsOf returns those in which the spots of some roles use accelerators, in the order of their first use.
-func poolsOf(spots []Spot, among func(role string) bool) (pools []*quota.Pool) {
+func poolsOf(spots []cluster.Spot, among func(role string) bool) (pools []*quota.Pool) {
 	for _, at := range spots {
 		if pool := at.Node.Pool(); !slices.Contains(pools, pool) && among(at.Pod.Role) && at.Pod.UsesAccelerators() {
 			pools = append(pools, pool)
@@ -68,17 +68,17 @@ func anyRole(string) bool { return true }
 const maxSplits = 16
 
 // withSplits puts the ways with each role in a pool of its own behind the single pools, and before those that mix.
-func (v View) withSplits(b *Batch, sites []quota.Site, beside []Spot) (ways []Variant) {
+func (m Maker) withSplits(b *Batch, sites []quota.Site, beside []cluster.Spot) (ways []Variant) {
 	var splits []Variant
 	var open map[string][]*quota.Pool
-	if v.Tree().Pooled() {
-		open = v.poolsByRole(b, beside)
+	if m.Tree().Pooled() {
+		open = m.poolsByRole(b, beside)
 		splits = splitsOf(b.computing(), open)
 	}
 	var mixing []Variant
 	for _, site := range sites {
 		switch closed := func(pools []*quota.Pool) bool { return !slices.ContainsFunc(pools, site.Has) }; {
-		case len(site) == 1 && b.KeepsToOnePool() && v.hasNodes(site) && slices.ContainsFunc(slices.Collect(maps.Values(open)), closed):
+		case len(site) == 1 && b.KeepsToOnePool() && m.hasNodes(site) && slices.ContainsFunc(slices.Collect(maps.Values(open)), closed):
 		case len(site) == 1:
 			ways = append(ways, Variant{Site: site})
 		case len(splits) == 0 || !b.KeepsToOnePool():
@@ -93,21 +93,21 @@ func (v View) withSplits(b *Batch, sites []quota.Site, beside []Spot) (ways []Va
 
 // poolsByRole returns the pools that could take all members of each role, in the queue's order. It returns nil unless
 // several roles have some, and no role has none.
-func (v View) poolsByRole(b *Batch, beside []Spot) map[string][]*quota.Pool {
+func (m Maker) poolsByRole(b *Batch, beside []cluster.Spot) map[string][]*quota.Pool {
 	roles := b.computing()
 	if len(roles) < 2 || b.Loose() {
 		return nil
 	}
-	open, all := map[string][]*quota.Pool{}, slices.Concat(v.Tree().Sites(b.Gang.Queue(), v.Pools())...)
+	open, all := map[string][]*quota.Pool{}, slices.Concat(m.Tree().Sites(b.Gang.Queue(), m.Pools())...)
 	for _, role := range roles {
-		shapes := (&part{Members: slices.DeleteFunc(slices.Clone(b.Members), func(p *cluster.Pod) bool { return p.Role != role || !p.UsesAccelerators() })}).Shapes()
+		shapes := (&Part{Members: slices.DeleteFunc(slices.Clone(b.Members), func(p *cluster.Pod) bool { return p.Role != role || !p.UsesAccelerators() })}).Shapes()
 		passing := func(pools []*quota.Pool, test func(*quota.Pool, *cluster.Pod) bool) []*quota.Pool {
 			return slices.DeleteFunc(slices.Clone(pools), func(pool *quota.Pool) bool { return !takes(quota.Site{pool}, b, shapes, test) })
 		}
-		homes := v.homesOf(b, beside, func(other string) bool { return other == role })
+		homes := m.homesOf(b, beside, func(other string) bool { return other == role })
 		atHome := slices.DeleteFunc(slices.Clone(all), func(pool *quota.Pool) bool { return !slices.Contains(homes, pool) })
-		if open[role] = passing(atHome, v.Suits); len(open[role]) == 0 {
-			open[role] = passing(all, v.Hosts)
+		if open[role] = passing(atHome, m.Suits); len(open[role]) == 0 {
+			open[role] = passing(all, m.Hosts)
 		}
 		if len(open[role]) == 0 {
 			return nil
@@ -130,8 +130,8 @@ func splitsOf(roles []string, open map[string][]*quota.Pool) (splits []Variant) 
 			if len(splits) == maxSplits {
 				return
 			}
-			next := Variant{Site: slices.Clip(way.Site), byRole: map[string]*quota.Pool{rest[0]: pool}}
-			if maps.Copy(next.byRole, way.byRole); !slices.Contains(next.Site, pool) {
+			next := Variant{Site: slices.Clip(way.Site), ByRole: map[string]*quota.Pool{rest[0]: pool}}
+			if maps.Copy(next.ByRole, way.ByRole); !slices.Contains(next.Site, pool) {
 				next.Site = append(next.Site, pool)
 			}
 			choose(rest[1:], next)
@@ -141,48 +141,18 @@ func splitsOf(roles []string, open map[string][]*quota.Pool) (splits []Variant) 
 	return splits
 }
 
-// inFewPools places the batch, and those of its members that use accelerators in one pool if one has room for them.
-// Failing that, it tries for one pool a role.
-func (f *fitter) inFewPools(b *Batch) bool {
-	start, budget := len(f.spots), f.budget
-	if f.scope = f.scopeOf(b); !f.place(&b.part, cluster.Domain{}) {
-		return false
-	}
-	ways := f.unmixed(b, f.spots[:start], f.spots[start:])
-	if len(ways) == 0 {
-		return true
-	}
-	f.rewind(start)
-	for _, way := range ways {
-		narrowed := *b
-		narrowed.Variant = way
-		if f.scope = f.scopeOf(&narrowed); f.gauging(&b.part).roomAmong(f.Nodes()) >= b.gauged && f.place(&b.part, cluster.Domain{}) {
-			return true
-		}
-	}
-	f.scope, f.budget = f.scopeOf(b), budget
-	return f.place(&b.part, cluster.Domain{})
-}
-
-// Unmixed returns the batch in each single pool that it could use, and then with each role in one, if a placement for it has mixed some.
-func (v View) Unmixed(b *Batch, placement *Placement) (variants []*Batch) {
-	for _, way := range v.unmixed(b, nil, placement.Spots) {
-		variants = append(variants, v.As(b, way))
-	}
-	return variants
-}
-
-// unmixed returns the ways to try in place of the batch's spots. There are none if those do not mix pools.
-func (v View) unmixed(b *Batch, beside, spots []Spot) (ways []Variant) {
+// Unmixed returns the variants to try in place of the batch's spots: each single pool, and then each role in one.
+// There are none if those do not mix pools.
+func (m Maker) Unmixed(b *Batch, beside, spots []cluster.Spot) (ways []Variant) {
 	// Where queues list pools, a batch has no site only after each has been tried.
-	if len(v.Pools()) == 1 || len(b.Site) == 1 || b.byRole != nil || len(b.Site) == 0 && v.Tree().Pooled() {
+	if len(m.Pools()) == 1 || len(b.Site) == 1 || b.ByRole != nil || len(b.Site) == 0 && m.Tree().Pooled() {
 		return nil
 	}
-	used, homes := poolsOf(spots, anyRole), v.homes(b, beside)
+	used, homes := poolsOf(spots, anyRole), m.homes(b, beside)
 	if len(used) == 0 || len(used) == 1 && (len(homes) == 0 || slices.Contains(homes, used[0])) {
 		return nil
 	}
-	pools := slices.DeleteFunc(slices.Clone(v.Pools()), func(pool *quota.Pool) bool {
+	pools := slices.DeleteFunc(slices.Clone(m.Pools()), func(pool *quota.Pool) bool {
 		return !b.Site.Has(pool) || len(homes) > 0 && !slices.Contains(homes, pool)
 	})
 	// The placer liked the first member's best.
@@ -192,7 +162,7 @@ func (v View) unmixed(b *Batch, beside, spots []Spot) (ways []Variant) {
 	for _, pool := range pools {
 		ways = append(ways, Variant{Site: quota.Site{pool}, option: b.option})
 	}
-	for _, way := range splitsOf(b.computing(), v.poolsByRole(b, beside)) {
+	for _, way := range splitsOf(b.computing(), m.poolsByRole(b, beside)) {
 		if way.option = b.option; !slices.ContainsFunc(way.Site, func(pool *quota.Pool) bool { return !b.Site.Has(pool) }) {
 			ways = append(ways, way)
 		}

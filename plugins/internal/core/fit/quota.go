@@ -6,70 +6,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
 
-// price is the batch's Charge.
-func (v View) price(b *Batch) resource.Amounts {
-	var minResources resource.Amounts
-	if b.bringsMinResources() {
-		minResources = b.Gang.Spec().MinResources
-	}
-	if len(b.Site) == 0 && !b.withDevices {
-		return b.Request.AtLeast(minResources)
-	}
-	atSite, anywhere, byRole, mayTake := v.asks(b)
-	if bulk := minResources.Beyond(atSite.Plus(anywhere).Plus(byRole)); b.bindsBulk() {
-		atSite = atSite.Plus(bulk)
-	} else {
-		anywhere = anywhere.Plus(bulk)
-	}
-	return b.Site.Charge(atSite).Plus(anywhere).Plus(byRole).Naming(b.Site.Charge(mayTake))
-}
-
-// asks returns the least that the members take at the site and wherever they fit, the charge of those whose role has a pool
-// of its own, and what else they may take.
-func (v View) asks(b *Batch) (atSite, anywhere, byRole, mayTake resource.Amounts) {
-	binds, counted := b.binds(), sets.New[string]()
-	for _, p := range b.Members {
-		if p.Devices != nil {
-			mayTake = mayTake.AtLeast(p.Devices.MayTake)
-		}
-	}
-	if b.Loose() {
-		if slices.ContainsFunc(b.Shapes(), func(p *cluster.Pod) bool { return !binds(p) }) {
-			return nil, b.Request, nil, mayTake
-		}
-		return b.Request, nil, nil, mayTake
-	}
-	for _, p := range b.Members {
-		request := Wish{Pod: p, Option: b.Option()}.Request()
-		for _, device := range p.Devices.Shared() {
-			if !counted.Has(device.ID) && !slices.ContainsFunc(v.Sharers(b.Gang.Queue().Own(), device), (*cluster.Pod).Live) {
-				request = request.Plus(device.Charge)
-			}
-			counted.Insert(device.ID)
-		}
-		switch pool := b.byRole[p.Role]; {
-		case pool != nil && binds(p):
-			byRole = byRole.Plus(pool.Charge(request))
-		case b.Uniform || binds(p):
-			atSite = atSite.Plus(request)
-		default:
-			anywhere = anywhere.Plus(request)
-		}
-	}
-	if b.Uniform && !binds(b.Members[0]) {
-		return nil, atSite, nil, mayTake
-	}
-	return atSite, anywhere, byRole, mayTake
-}
-
 // Repriced returns the batch with the charge of a placement, if that is more than its own in something that queues are
 // guaranteed. Otherwise it returns nil.
-func (v View) Repriced(b *Batch, placement *Placement) *Batch {
+func (v View) Repriced(b *batch.Batch, placement *Placement) *batch.Batch {
 	charge := placement.Charge().Only(v.Guaranteed().Names)
 	if b.Charge.Covers(charge) {
 		return nil
@@ -98,9 +43,9 @@ type use struct {
 	pool    *quota.Pool
 }
 
-// uses returns those of the spots, and then those of the members that the batch's Charge has.
-func (b *Batch) uses(spots ...Spot) (uses []use) {
-	if !b.withDevices {
+// usesOf returns those of the spots, and then those of the members that the batch's Charge has.
+func usesOf(b *batch.Batch, spots ...Spot) (uses []use) {
+	if !b.WithDevices {
 		return nil
 	}
 	for _, at := range spots {
@@ -150,13 +95,13 @@ func (f *fitter) unpaid(devices *cluster.Devices) (sum resource.Amounts) {
 
 // metered is false where a placement cannot cost more than the batch's Charge, or no limit would mind.
 func (sc *Scenario) metered() bool {
-	varies := sc.Tree().Pooled() || sc.Batch.withDevices
+	varies := sc.Tree().Pooled() || sc.Batch.WithDevices
 	return varies && sc.Quota(sc.Batch.Gang).Bounded()
 }
 
 // unaffordable returns the limit that keeps the batch from taking that much, for these spots and any bulk.
-func (sc *Scenario) unaffordable(b *Batch, charge resource.Amounts, spots ...Spot) quota.Shortage {
-	short := sc.shortage(charge.AtLeast(b.Charge), b.uses(spots...))
+func (sc *Scenario) unaffordable(b *batch.Batch, charge resource.Amounts, spots ...Spot) quota.Shortage {
+	short := sc.shortage(charge.AtLeast(b.Charge), usesOf(b, spots...))
 	short.Avoidable = short.Level != nil
 	return short
 }

@@ -1,4 +1,4 @@
-package fit
+package batch
 
 import (
 	"cmp"
@@ -17,8 +17,8 @@ import (
 type Variant struct {
 	// Site binds the members that use accelerators, or all if none does.
 	Site quota.Site
-	// byRole has the one pool of the site that each role takes. It is nil where they may all use all of it.
-	byRole map[string]*quota.Pool
+	// ByRole has the one pool of the site that each role takes. It is nil where they may all use all of it.
+	ByRole map[string]*quota.Pool
 	// option is one past the index of the option that all members take. With zero, each takes any.
 	option int
 }
@@ -26,8 +26,9 @@ type Variant struct {
 // Option is an index into the options of each member's devices, or AnyOption.
 func (v Variant) Option() int { return v.option - 1 }
 
-func (v Variant) siteOf(p *cluster.Pod) quota.Site {
-	if pool := v.byRole[p.Role]; pool != nil {
+// SiteOf is for a member that the variant Binds.
+func (v Variant) SiteOf(p *cluster.Pod) quota.Site {
+	if pool := v.ByRole[p.Role]; pool != nil {
 		return quota.Site{pool}
 	}
 	return v.Site
@@ -41,21 +42,18 @@ func (v Variant) Mixes(other Variant) bool {
 
 // Surrounds reports whether the variant may use all the nodes that another may, and more.
 func (v Variant) Surrounds(other Variant) bool {
-	return v.byRole == nil && v.Site.Surrounds(other.Site)
+	return v.ByRole == nil && v.Site.Surrounds(other.Site)
 }
 
-// Variants returns the ways in which a batch could start, the preferred first. There is at least one.
-func (v View) Variants(b *Batch) []Variant { return v.variants(b, nil) }
-
-// variants is for a batch that joins the spots.
-func (v View) variants(b *Batch, beside []Spot) (variants []Variant) {
+// Variants returns the ways in which a batch could start beside some spots, the preferred first. There is at least one.
+func (m Maker) Variants(b *Batch, beside ...cluster.Spot) (variants []Variant) {
 	options, mayMix := 0, b.Need > 1
 	for _, p := range b.Members {
 		options, mayMix = max(options, p.Devices.CountOptions()), mayMix || p.Devices != nil && p.Devices.Combines
 	}
-	for _, way := range v.withSplits(b, v.sites(b, beside), beside) {
+	for _, way := range m.withSplits(b, m.sites(b, beside), beside) {
 		for option := range options {
-			variants = append(variants, Variant{way.Site, way.byRole, option + 1})
+			variants = append(variants, Variant{way.Site, way.ByRole, option + 1})
 		}
 		if options == 0 || mayMix {
 			variants = append(variants, way)
@@ -65,24 +63,24 @@ func (v View) variants(b *Batch, beside []Spot) (variants []Variant) {
 }
 
 // As returns the batch in a variant.
-func (v View) As(b *Batch, variant Variant) *Batch {
-	if variant.option == b.option && slices.Equal(variant.Site, b.Site) && maps.Equal(variant.byRole, b.byRole) {
+func (m Maker) As(b *Batch, variant Variant) *Batch {
+	if variant.option == b.option && slices.Equal(variant.Site, b.Site) && maps.Equal(variant.ByRole, b.ByRole) {
 		return b
 	}
 	narrowed := *b
 	narrowed.Variant = variant
-	narrowed.Charge = v.price(&narrowed)
+	narrowed.Charge = m.price(&narrowed)
 	return &narrowed
 }
 
 // Where words the site. It is empty for one that is all of the cluster.
-func (v View) Where(variant Variant) string {
+func (m Maker) Where(variant Variant) string {
 	switch site := variant.Site; {
-	case variant.byRole != nil:
+	case variant.ByRole != nil:
 		return " with each role in one pool"
 	case len(site) == 1 && site[0].Name != "":
 		return fmt.Sprintf(" in pool %q", site[0].Name)
-	case v.everywhere(site):
+	case m.Everywhere(site):
 		return ""
 	case len(site) == 1:
 		return " outside the pools"
@@ -91,15 +89,16 @@ func (v View) Where(variant Variant) string {
 	}
 }
 
-func (v View) everywhere(site quota.Site) bool {
-	return !slices.ContainsFunc(v.Pools(), func(pool *quota.Pool) bool { return !site.Has(pool) })
+// Everywhere reports whether the site has all the nodes.
+func (m Maker) Everywhere(site quota.Site) bool {
+	return !slices.ContainsFunc(m.Pools(), func(pool *quota.Pool) bool { return !site.Has(pool) })
 }
 
-// nodesOf never returns nil.
-func (v View) nodesOf(site quota.Site) []*cluster.Node {
+// NodesOf never returns nil.
+func (m Maker) NodesOf(site quota.Site) []*cluster.Node {
 	nodes := []*cluster.Node{}
 	for _, pool := range site {
-		nodes = append(nodes, v.NodesIn(pool)...)
+		nodes = append(nodes, m.NodesIn(pool)...)
 	}
 	return nodes
 }
@@ -110,72 +109,73 @@ func (b *Batch) accelerated() bool {
 }
 
 func (b *Batch) bringsAccelerators() bool {
-	return b.bringsMinResources() && b.Gang.Spec().MinResources.Accelerators() > 0
+	return b.BringsMinResources() && b.Gang.Spec().MinResources.Accelerators() > 0
 }
 
-// binds returns the test for the members that a site binds. A launcher may run anywhere.
-func (b *Batch) binds() func(*cluster.Pod) bool {
+// Binds returns the test for the members that a site binds. A launcher may run anywhere.
+func (b *Batch) Binds() func(*cluster.Pod) bool {
 	if b.accelerated() {
 		return (*cluster.Pod).UsesAccelerators
 	}
 	return func(*cluster.Pod) bool { return true }
 }
 
-func (b *Batch) bindsBulk() bool { return b.bringsAccelerators() || !b.accelerated() }
+// BindsBulk is Binds for the minResources that the batch brings.
+func (b *Batch) BindsBulk() bool { return b.bringsAccelerators() || !b.accelerated() }
 
 // KeepsToOnePool means that the batch may not mix pools, even where no single one has room.
 func (b *Batch) KeepsToOnePool() bool { return b.Gang.Queue().ListsPools() && b.accelerated() }
 
-// admitting returns the nodes that a member's labels and tolerations allow it, at the batch's site.
-func (v View) admitting(b *Batch, p *cluster.Pod) cluster.NodeSet {
-	admitted := v.Admitting(p)
-	site := b.siteOf(p)
-	if v.everywhere(site) || !b.binds()(p) {
+// AdmittingIn returns the nodes that a member's labels and tolerations allow it, at the batch's site.
+func (m Maker) AdmittingIn(b *Batch, p *cluster.Pod) cluster.NodeSet {
+	admitted := m.Admitting(p)
+	site := b.SiteOf(p)
+	if m.Everywhere(site) || !b.Binds()(p) {
 		return admitted
 	}
-	return admitted.Among(v.nodesOf(site))
+	return admitted.Among(m.NodesOf(site))
 }
 
-func (v View) sites(b *Batch, beside []Spot) []quota.Site {
+func (m Maker) sites(b *Batch, beside []cluster.Spot) []quota.Site {
 	anywhere := []quota.Site{nil}
-	if !v.Tree().Pooled() {
+	if !m.Tree().Pooled() {
 		return anywhere
 	}
-	binds := b.binds()
+	binds := b.Binds()
 	bound := slices.DeleteFunc(slices.Clone(b.Shapes()), func(p *cluster.Pod) bool { return !binds(p) })
-	all, homes := v.Tree().Sites(b.Gang.Queue(), v.Pools()), v.homes(b, beside)
+	all, homes := m.Tree().Sites(b.Gang.Queue(), m.Pools()), m.homes(b, beside)
 	atHome := func(site quota.Site) bool { return slices.ContainsFunc(homes, site.Has) }
 	if b.KeepsToOnePool() {
 		// Members that could never run beside the others ask for another model on purpose.
-		if sites := sitesThat(all, func(site quota.Site) bool { return atHome(site) && takes(site, b, bound, v.Suits) }); len(sites) > 0 {
+		if sites := sitesThat(all, func(site quota.Site) bool { return atHome(site) && takes(site, b, bound, m.Suits) }); len(sites) > 0 {
 			return sites
 		}
 	}
 	sites := sitesThat(all, func(site quota.Site) bool {
-		return takes(site, b, bound, v.Hosts) && v.hasAccelerators(site, b) || !v.hasNodes(site) && takes(site, b, bound, v.MayGetNodesFor)
+		return takes(site, b, bound, m.Hosts) && m.hasAccelerators(site, b) || !m.hasNodes(site) && takes(site, b, bound, m.MayGetNodesFor)
 	})
 	// A role that runs nowhere yet prefers the pools of the others.
-	near := v.homesOf(b, beside, anyRole)
+	near := m.homesOf(b, beside, anyRole)
 	nearby := func(site quota.Site) bool { return slices.ContainsFunc(near, site.Has) }
 	slices.SortStableFunc(sites, func(x, y quota.Site) int {
 		return cmp.Or(ordering.TrueFirst(atHome(x), atHome(y)), ordering.TrueFirst(nearby(x), nearby(y)))
 	})
-	divisible := b.Need > 1 || b.bringsMinResources()
-	mayMix := divisible && !b.KeepsToOnePool() && len(all) > 1 && (len(sites) > 1 || !b.Uniform || b.bringsMinResources())
+	divisible := b.Need > 1 || b.BringsMinResources()
+	mayMix := divisible && !b.KeepsToOnePool() && len(all) > 1 && (len(sites) > 1 || !b.Uniform || b.BringsMinResources())
 	// A pool that has no nodes yet must not keep members from the several that could take them now.
-	mustMix := !b.Uniform && !slices.ContainsFunc(sites, v.hasNodes) && takes(v.Pools(), b, bound, v.Hosts)
+	mustMix := !b.Uniform && !slices.ContainsFunc(sites, m.hasNodes) && takes(m.Pools(), b, bound, m.Hosts)
 	if len(sites) > 0 && !mayMix && !mustMix {
 		return sites
 	}
 	// An overall guarantee covers a mix of pools only if that keeps out of those that are guaranteed.
-	rest := quota.Unguaranteed(v.Pools())
-	if len(sitesThat(all, func(site quota.Site) bool { return slices.Contains(rest, site[0]) })) > 1 && takes(rest, b, bound, v.Hosts) {
+	rest := quota.Unguaranteed(m.Pools())
+	if len(sitesThat(all, func(site quota.Site) bool { return slices.Contains(rest, site[0]) })) > 1 && takes(rest, b, bound, m.Hosts) {
 		sites = append(sites, rest)
 	}
 	return append(sites, anywhere...)
 }
 
-func (v View) hasNodes(site quota.Site) bool { return len(v.NodesIn(site[0])) > 0 }
+func (m Maker) hasNodes(site quota.Site) bool { return len(m.NodesIn(site[0])) > 0 }
 
 func sitesThat(sites []quota.Site, test func(quota.Site) bool) []quota.Site {
 	return slices.DeleteFunc(slices.Clone(sites), func(site quota.Site) bool { return !test(site) })
@@ -190,11 +190,11 @@ func takes(site quota.Site, b *Batch, members []*cluster.Pod, test func(*quota.P
 }
 
 // hasAccelerators reports whether the site has the kinds that the batch brings as minResources.
-func (v View) hasAccelerators(site quota.Site, b *Batch) bool {
-	if !b.bringsMinResources() {
+func (m Maker) hasAccelerators(site quota.Site, b *Batch) bool {
+	if !b.BringsMinResources() {
 		return true
 	}
-	return !slices.ContainsFunc(v.OnNodes(b.Gang.Spec().MinResources).Only(resource.IsAccelerator), func(a resource.Amount) bool {
-		return !slices.ContainsFunc(site, func(pool *quota.Pool) bool { return v.Largest(pool).Get(a.Name) > 0 })
+	return !slices.ContainsFunc(m.OnNodes(b.Gang.Spec().MinResources).Only(resource.IsAccelerator), func(a resource.Amount) bool {
+		return !slices.ContainsFunc(site, func(pool *quota.Pool) bool { return m.Largest(pool).Get(a.Name) > 0 })
 	})
 }
