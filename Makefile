@@ -57,8 +57,8 @@ test-oldest: build ## Run the main end-to-end tests on the oldest supported Kube
 FUZZTIME ?= 30s
 
 fuzz: ## Fuzz each annotation parser for FUZZTIME=30s
-	set -e; for target in $$(go test -list '^Fuzz' ./plugins/internal/workload | grep '^Fuzz'); do \
-		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) ./plugins/internal/workload; \
+	set -e; for target in $$(go test -list '^Fuzz' ./plugins/internal/workload/annotation | grep '^Fuzz'); do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) ./plugins/internal/workload/annotation; \
 	done
 
 generate: ## Regenerate the deepcopy functions, the CRDs and manifests/install.yaml

@@ -46,6 +46,43 @@ rules:
   - apiGroups: [scheduling.x-k8s.io]
     resources: [podgroups/status]
     verbs: [patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [compositepodgroups]
+    verbs: [list, watch]
+  # Read the operators' own objects.
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [list, watch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [list, watch]
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs, pytorchjobs]
+    verbs: [list, watch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs]
+    verbs: [list, watch]
+  - apiGroups: [ray.io]
+    resources: [rayclusters, rayjobs]
+    verbs: [list, watch]
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications]
+    verbs: [list, watch]
+  {{- range (include "muster.config" . | fromYaml).profiles }}
+  {{- range .pluginConfig }}
+  {{- if eq .name "Muster" }}
+  {{- range (.args | default dict).workloadKinds }}
+  - apiGroups: [{{ splitList "/" (required "each of workloadKinds needs an apiVersion" .apiVersion) | first | quote }}]
+    resources: [{{ required "each of workloadKinds needs a resource" .resource | quote }}]
+    verbs: [list, watch]
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  # Learn how many pods any other owner wants, as the autoscaler does.
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
   # Queues.
   - apiGroups: [muster.dev]
     resources: [queues]

@@ -8,6 +8,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"muster.dev/muster/internal/apiservice"
+	"muster.dev/muster/plugins/internal/operator"
 )
 
 // laterFeatures need rights that the first release's roles lack. The scheduler has to run without them.
@@ -18,6 +19,16 @@ var laterFeatures = []struct {
 	{"naming the cause of an unavailable APIService", []rule{
 		{group: "apiregistration.k8s.io", resources: "apiservices", verbs: "get", name: apiservice.Name},
 	}},
+	{"reading the operators' own objects", operatorRules()},
+	{"CompositePodGroups", []rule{{group: "scheduling.k8s.io", resources: "compositepodgroups", verbs: read, optional: true}}},
+	{"a percentage of the pods of an owner of another kind", []rule{{group: "*", resources: "*/scale", verbs: "get"}}},
+}
+
+func operatorRules() (rules []rule) {
+	for _, kind := range (operator.Kinds{}).All() {
+		rules = append(rules, rule{group: kind.Resource.Group, resources: kind.Resource.Resource, verbs: read, optional: true})
+	}
+	return rules
 }
 
 // ReportOldRoles logs each feature that waits for a right. Call it after Adapt, like Check.

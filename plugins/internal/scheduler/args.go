@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +16,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"muster.dev/muster/plugins/internal/core/engine"
+	"muster.dev/muster/plugins/internal/operator"
 )
 
 // args is the plugin's entry in a profile's pluginConfig.
@@ -32,10 +35,14 @@ type args struct {
 	CountEvictions bool `json:"countEvictions"`
 	// PoolLabels has the node labels of which the first that a node has names its pool. It is nil unless it is stated.
 	PoolLabels []string `json:"poolLabels"`
+	// WorkloadKinds describes the operators' objects that are read beside those that are built in.
+	WorkloadKinds []operator.Description `json:"workloadKinds"`
 }
 
 const knownArgs = `there are startTimeout, maxGracePeriod and stuckAfter, each a duration such as "15s"; ` +
-	`systemNamespaces and poolLabels, each a list of names; and countEvictions, true or false`
+	`systemNamespaces and poolLabels, each a list of names; countEvictions, true or false; ` +
+	`and workloadKinds, a list with apiVersion, kind, resource, nameLabel, roleLabel, indexLabel, suspend and roles, ` +
+	`which have name, replicas, template, leads and later`
 
 const defaultStartTimeout, longestStartTimeout = 15 * time.Second, time.Hour
 
@@ -70,7 +77,26 @@ func decodeArgs(object runtime.Object) (args, error) {
 			return args{}, fmt.Errorf("args: poolLabels[%d] is %q, which is no label's key: %s", i, key, problems[0])
 		}
 	}
+	if _, err := operator.NewKinds(decoded.WorkloadKinds); err != nil {
+		return args{}, fmt.Errorf("args: workloadKinds%w", err)
+	}
 	return decoded, nil
+}
+
+// workloadKinds has those of all profiles, since they share the informers.
+func workloadKinds(profiles map[string]args) (operator.Kinds, error) {
+	var all []operator.Description
+	for _, name := range slices.Sorted(maps.Keys(profiles)) {
+		for _, kind := range profiles[name].WorkloadKinds {
+			i := slices.IndexFunc(all, func(other operator.Description) bool { return strings.EqualFold(other.Kind, kind.Kind) })
+			if i < 0 {
+				all = append(all, kind)
+			} else if !reflect.DeepEqual(all[i], kind) {
+				return operator.Kinds{}, fmt.Errorf("args: workloadKinds in profile %q describes %s otherwise than an earlier profile does", name, kind.Kind)
+			}
+		}
+	}
+	return operator.NewKinds(all)
 }
 
 // settings is for the core that all profiles share, so it takes the strictest of them. A node can be in only one pool.

@@ -147,11 +147,12 @@ func (d *Driver) setPod(pod *corev1.Pod) {
 	if known != nil {
 		was = known.GangKey
 	}
-	key := d.owners.Identify(pod, was)
+	place := d.owners.Locate(pod, was)
+	key := place.Gang
 	for _, owner := range d.owners.Dependencies(pod) {
 		d.dependents.Add(owner, key)
 	}
-	spec := workload.Pod(pod, key)
+	spec := workload.Pod(pod, place)
 	spec.Critical = workload.Critical(pod, d.args[pod.Spec.SchedulerName].SystemNamespaces)
 	d.checkCheckpoint(known, pod)
 	d.devices.read(&spec, known)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +29,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/engine"
 	"muster.dev/muster/plugins/internal/links"
 	"muster.dev/muster/plugins/internal/metrics"
+	"muster.dev/muster/plugins/internal/optional"
 	"muster.dev/muster/plugins/internal/packing"
 	"muster.dev/muster/plugins/internal/placement"
 	"muster.dev/muster/plugins/internal/workload"
@@ -68,6 +68,8 @@ type Driver struct {
 	writes     *writeback.Writer
 	podGroups  *podGroups
 	queueStore toolscache.Store
+	optional   *optional.Watcher
+	scales     *optional.Scales
 	// poke tells the scheduling goroutine that there may be work.
 	poke chan struct{}
 	// othersChanged tells it of changes to what only the plugins read.
@@ -83,7 +85,9 @@ type Driver struct {
 	demand *packing.Demand
 	// dependents has the gangs that each owner's changes concern.
 	dependents links.Pairs[types.UID, cluster.GangKey]
-	rivals     map[types.UID]rivalRoom
+	// warnings has the last one of each gang, so that it is given once.
+	warnings map[cluster.GangKey]warning
+	rivals   map[types.UID]rivalRoom
 	// turn is the one that the scheduling cycle carries.
 	turn *turn
 	// dispatch has the members that have a plan and have not entered a cycle yet, in order. underway has those that have.
@@ -97,9 +101,7 @@ func New(ctx context.Context, config Config) (*Driver, error) {
 		Config: config, ctx: ctx, args: map[string]args{}, frameworks: map[string]framework.Framework{},
 		poke: make(chan struct{}, 1), underway: sets.New[types.UID](), dependents: links.New[types.UID, cluster.GangKey](),
 	}
-	d.state = engine.New(func(key cluster.GangKey, pods iter.Seq[*cluster.Pod]) cluster.GangSpec {
-		return d.owners.Describe(key, pods, time.Now())
-	})
+	d.state, d.warnings = engine.New(d.describe), map[cluster.GangKey]warning{}
 	d.demand = packing.NewDemand(d.state.View().View)
 	var err error
 	if d.writer, err = kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(config.Client), "muster")); err != nil {
@@ -133,6 +135,9 @@ func (d *Driver) Attach(sched *kubescheduler.Scheduler) error {
 		return err
 	}
 	d.state.Configure(shared)
+	if err := d.watchOperators(); err != nil {
+		return err
+	}
 	d.nodes, d.cache = placement.NewNodes(d.snapshot), sched.Cache
 	line := &line{SchedulingQueue: sched.SchedulingQueue, driver: d, profiles: sched.Profiles, stockFailure: sched.FailureHandler}
 	if len(sched.Profiles) > len(d.frameworks) {
@@ -152,7 +157,7 @@ func (d *Driver) lock() {
 func (d *Driver) unlock() {
 	effects := d.state.TakeEffects()
 	for _, key := range effects.Dropped {
-		d.dependents.DropRight(key)
+		d.forget(key)
 	}
 	d.mu.Unlock()
 	d.writes.Apply(d.ctx, &effects)

@@ -87,7 +87,7 @@ func (f *fixture) gang(name string, n, minimum int, edits ...func(*corev1.Pod)) 
 			for _, edit := range edits {
 				edit(pod)
 			}
-			f.state.SetPod(workload.Pod(pod, gangKey(name)))
+			f.state.SetPod(workload.Pod(pod, workload.Place{Gang: gangKey(name)}))
 			pods = append(pods, pod)
 		}
 	})

@@ -42,10 +42,12 @@ func (d *Driver) follow(ctx context.Context) {
 }
 
 func (d *Driver) lead(ctx context.Context) {
-	select {
-	case <-d.podGroups.discovered:
-	case <-ctx.Done():
-		return
+	for _, cached := range []chan struct{}{d.podGroups.discovered, d.optional.Ready} {
+		select {
+		case <-cached:
+		case <-ctx.Done():
+			return
+		}
 	}
 	if !until(ctx, func() bool {
 		return !slices.ContainsFunc(d.synced, func(synced cache.InformerSynced) bool { return !synced() })
@@ -65,6 +67,7 @@ func (d *Driver) lead(ctx context.Context) {
 	}
 	d.update(d.state.Lead)
 	d.publish()
+	d.update(d.warnOfAll)
 	klog.FromContext(ctx).Info("Scheduling gangs")
 
 	d.writes.Start(ctx)

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/workload"
+	"muster.dev/muster/plugins/internal/workload/composite"
 )
 
 // discoveryPeriod is how often a PodGroup API that is missing is looked for.
@@ -37,6 +39,9 @@ func (g *podGroups) discover(ctx context.Context) {
 		},
 		schedulingv1beta1.SchemeGroupVersion: func() error {
 			informer := apiclient.NewInformer(d.writer.SchedulingV1beta1().PodGroups(metav1.NamespaceAll), &schedulingv1beta1.PodGroup{})
+			if err := informer.AddIndexers(composite.Indexers); err != nil {
+				return err
+			}
 			return g.start(ctx, informer, &d.owners.NativeGroups, workload.NativeKey)
 		},
 	}
@@ -63,18 +68,21 @@ func (g *podGroups) discover(ctx context.Context) {
 	}
 }
 
-func (g *podGroups) start(ctx context.Context, informer cache.SharedIndexInformer, store *cache.Store, gang func(namespace, name string) cluster.GangKey) error {
+func (g *podGroups) start(ctx context.Context, informer cache.SharedIndexInformer, store *cache.Indexer, gang func(namespace, name string) cluster.GangKey) error {
 	d := g.driver
 	d.update(func() {
-		*store = informer.GetStore()
-		d.state.RedescribeAll(func(key cluster.GangKey) bool { return key == gang(key.Namespace, key.Name) })
+		*store = informer.GetIndexer()
+		d.rereadAll()
 	})
 	registration, err := handleEvents(d, informer, func(before, after metav1.Object) {
-		if after == nil {
-			after = before
+		group := cmp.Or(after, before)
+		key := gang(group.GetNamespace(), group.GetName())
+		if d.state.Redescribe(key); !workload.IsCoscheduling(key) {
+			d.rereadDependents(workload.GroupName(key.Namespace, key.Name))
 		}
-		key := gang(after.GetNamespace(), after.GetName())
-		d.state.Redescribe(key)
+		if composite.ParentOf(group) != "" {
+			d.treeChanged(before, after)
+		}
 		d.writes.GangChanged(key)
 	})
 	if err == nil {

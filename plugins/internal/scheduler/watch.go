@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"time"
@@ -77,6 +78,8 @@ func (d *Driver) watch() error {
 		errs = append(errs, d.watchFinishedPods(name))
 	}
 	go d.podGroups.discover(d.ctx)
+	go d.optional.Run(d.ctx)
+	d.scales.Start(d.ctx)
 	go d.follow(d.ctx)
 	return errors.Join(errs...)
 }
@@ -85,9 +88,12 @@ func (d *Driver) watchQueues() error {
 	informer := d.Informers.InformerFor(&v1alpha1.Queue{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
 		return apiclient.NewInformer(d.queues, &v1alpha1.Queue{})
 	})
-	d.queueStore = informer.GetStore()
+	d.queueStore, d.owners.Queues = informer.GetStore(), informer.GetStore()
 	return follow(d, informer, func(before, queue *v1alpha1.Queue) {
 		d.writes.QueueChanged()
+		if before == nil || queue == nil {
+			d.rereadDependents(workload.QueueName(cmp.Or(before, queue).Name))
+		}
 		switch {
 		case queue == nil:
 			d.state.RemoveQueue(before.Name)
@@ -114,6 +120,10 @@ func ownerChanged[T interface {
 }](d *Driver) func(before, after T) {
 	return func(before, after T) {
 		var none T
+		// The pods' indexes depend on their owner's spec.
+		if after != none && (before == none || before.GetGeneration() != after.GetGeneration() || before.GetUID() != after.GetUID()) {
+			d.rereadDependents(after.GetUID())
+		}
 		for _, owner := range []T{before, after} {
 			if owner != none {
 				for key := range d.dependents.RightOf(owner.GetUID()) {
@@ -177,21 +187,24 @@ func (d *Driver) watchFinishedPods(schedulerName string) error {
 	for _, phase := range []corev1.PodPhase{corev1.PodPending, corev1.PodRunning, corev1.PodUnknown} {
 		selectors = append(selectors, fields.OneTermNotEqualSelector("status.phase", string(phase)))
 	}
-	informer := coreinformers.NewFilteredPodInformer(d.writer, metav1.NamespaceAll, 0, maps.Clone(workload.FinishedPodIndexers),
+	informer := coreinformers.NewFilteredPodInformer(d.writer, metav1.NamespaceAll, 0, d.owners.FinishedPodIndexers(),
 		func(options *metav1.ListOptions) { options.FieldSelector = fields.AndSelectors(selectors...).String() })
 	d.owners.FinishedPods = append(d.owners.FinishedPods, informer.GetIndexer())
 	err := errors.Join(informer.SetTransform(workload.TrimFinished), follow(d, informer, func(before, pod *corev1.Pod) {
 		for _, changed := range []*corev1.Pod{before, pod} {
-			if changed != nil {
-				d.state.Redescribe(workload.OwnKey(changed))
-				d.writes.GangChanged(workload.OwnKey(changed))
+			if changed == nil {
+				continue
+			}
+			succeeded := before == nil && workload.Succeeded(pod)
+			for _, key := range d.owners.GangsOfFinished(changed) {
+				d.state.Redescribe(key)
+				if d.writes.GangChanged(key); succeeded {
+					d.state.Succeeded(key, pod.UID)
+				}
 			}
 		}
 		if pod != nil {
 			d.noteRefusal(pod)
-		}
-		if before == nil && workload.Succeeded(pod) {
-			d.state.Succeeded(workload.OwnKey(pod), pod.UID)
 		}
 	}))
 	go informer.RunWithContext(d.ctx)
@@ -200,7 +213,7 @@ func (d *Driver) watchFinishedPods(schedulerName string) error {
 
 func (d *Driver) noteRefusal(pod *corev1.Pod) {
 	if at, refused := workload.Refusal(pod); refused {
-		d.state.Refused(d.owners.Identify(pod, cluster.GangKey{}), pod.Spec.NodeName, at)
+		d.state.Refused(d.owners.Locate(pod, cluster.GangKey{}).Gang, pod.Spec.NodeName, at)
 	}
 }
 

@@ -18,11 +18,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
 // controller is what a Deployment, ReplicaSet, StatefulSet, DaemonSet or Job wants.
 type controller struct {
-	source
+	annotation.Source
 	apiVersion string
 	// size is what a percentage is taken of, desired how many pods it wants now, and remaining how many can still succeed.
 	size, desired, remaining int
@@ -40,14 +42,14 @@ type controller struct {
 }
 
 func (c *controller) keep() int {
-	if c.stopped || c.meta.DeletionTimestamp != nil {
+	if c.stopped || c.Meta.DeletionTimestamp != nil {
 		return 0
 	}
 	return c.desired
 }
 
 func newController(kind string, meta *metav1.ObjectMeta, replicas int32) *controller {
-	return &controller{source: source{kind, meta}, apiVersion: appsVersion, size: int(replicas), desired: int(replicas), remaining: math.MaxInt32}
+	return &controller{Source: annotation.On(kind, meta), apiVersion: appsVersion, size: int(replicas), desired: int(replicas), remaining: math.MaxInt32}
 }
 
 // controller returns nil for one that is not cached.
@@ -57,6 +59,8 @@ func (o *Owners) controller(key cluster.GangKey) *controller {
 		if d, cached := lookUp[*appsv1.Deployment](o.Deployments, key); cached {
 			return deployment(d, ofGang[*appsv1.ReplicaSet](o.ReplicaSets, key))
 		}
+	case kindRollout:
+		return rollout(ofGang[*appsv1.ReplicaSet](o.ReplicaSets, key))
 	case kindReplicaSet:
 		if set, cached := o.replicaSet(key); cached {
 			c := newController("ReplicaSet", &set.ObjectMeta, ptr.Deref(set.Spec.Replicas, 1))
@@ -104,6 +108,50 @@ func deployment(d *appsv1.Deployment, replicaSets []*appsv1.ReplicaSet) *control
 	return c
 }
 
+const (
+	rolloutRevision = "rollout.argoproj.io/revision"
+	rolloutReplicas = "rollout.argoproj.io/desired-replicas"
+)
+
+// rollout reads an Argo Rollout from its ReplicaSets, to which it copies its annotations and its size.
+// It returns nil if there are none.
+func rollout(replicaSets []*appsv1.ReplicaSet) *controller {
+	if len(replicaSets) == 0 {
+		return nil
+	}
+	replicas := func(set *appsv1.ReplicaSet) int32 { return ptr.Deref(set.Spec.Replicas, 1) }
+	revision := func(set *appsv1.ReplicaSet) int { return operator.ParseIndex(set.Annotations[rolloutRevision]) }
+	// A rollout that was aborted has scaled its newest ReplicaSet to zero.
+	newest := slices.MaxFunc(replicaSets, func(a, b *appsv1.ReplicaSet) int {
+		return cmp.Or(cmp.Compare(min(1, replicas(a)), min(1, replicas(b))), cmp.Compare(revision(a), revision(b)), olderObject(&a.ObjectMeta, &b.ObjectMeta))
+	})
+	ref := metav1.GetControllerOfNoCopy(newest)
+	meta := &metav1.ObjectMeta{
+		Namespace: newest.Namespace, Name: ref.Name, UID: ref.UID, Labels: newest.Labels, Annotations: newest.Annotations,
+		CreationTimestamp: newest.CreationTimestamp,
+	}
+	var all int32
+	for _, set := range replicaSets {
+		if all += replicas(set); set.CreationTimestamp.Before(&meta.CreationTimestamp) {
+			meta.CreationTimestamp = set.CreationTimestamp
+		}
+	}
+	size := all
+	if desired := operator.ParseIndex(newest.Annotations[rolloutReplicas]); desired >= 0 && all > 0 {
+		size = int32(desired)
+	}
+	c := newController(ref.Kind, meta, size)
+	c.apiVersion, c.revision, c.membersNote, c.ahead = ref.APIVersion, string(newest.UID), creationFailure(newest), all > replicas(newest)
+	return c
+}
+
+func seconds(n *int64) time.Duration {
+	if n == nil || *n <= 0 || *n > int64(annotation.MaxRuntime/time.Second) {
+		return 0
+	}
+	return time.Duration(*n) * time.Second
+}
+
 // maxNote is how much of a controller's message is repeated.
 const maxNote = 300
 
@@ -123,7 +171,7 @@ func creationFailure(set *appsv1.ReplicaSet) string {
 
 func job(j *batchv1.Job, finished []*corev1.Pod) *controller {
 	parallelism := ptr.Deref(j.Spec.Parallelism, 1)
-	c := newController("Job", &j.ObjectMeta, min(parallelism, ptr.Deref(j.Spec.Completions, parallelism)))
+	c := newController("Job", &j.ObjectMeta, int32(podsAtOnce(j)))
 	c.apiVersion, c.runtime = batchVersion, seconds(j.Spec.ActiveDeadlineSeconds)
 	if c.runtime > 0 && j.Status.StartTime != nil {
 		c.deadline = j.Status.StartTime.Add(c.runtime)
@@ -186,5 +234,5 @@ func countIndexes(list string) (n int) {
 
 // shortNote says why a controller may have created too few pods.
 func (c *controller) shortNote() string {
-	return cmp.Or(c.membersNote, fmt.Sprintf("if %s %q creates no more, its FailedCreate events say why, such as a ResourceQuota", c.kind, c.meta.Name))
+	return cmp.Or(c.membersNote, fmt.Sprintf("if %s %q creates no more, its FailedCreate events say why, such as a ResourceQuota", c.Kind, c.Meta.Name))
 }

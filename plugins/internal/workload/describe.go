@@ -4,17 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/resource"
+	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/role"
 )
 
 // Groupings that Muster cannot read. It must not start their pods one by one.
@@ -23,7 +26,19 @@ var (
 	foreignLabels      = []string{"pod-group.scheduling.sigs.k8s.io/name", "pod-group.scheduling.sigs.k8s.io"}
 )
 
-// description is a GangSpec in the making.
+// Description is a gang's spec, and what else was found in reading it.
+type Description struct {
+	cluster.GangSpec
+	// Reads has the Names of the objects that it depends on, beside the pods' Dependencies.
+	Reads []types.UID
+	// Warning is about something that is ignored.
+	Warning string
+}
+
+// source is an object whose annotations are about a gang.
+type source = annotation.Source
+
+// description is a Description in the making.
 type description struct {
 	*Owners
 	key cluster.GangKey
@@ -31,35 +46,57 @@ type description struct {
 	// pods is the oldest first.
 	pods []*cluster.Pod
 	spec cluster.GangSpec
-	settings
+	annotation.Settings
+	roles role.Gang
+	// hint is a queue that was meant for another system.
+	hint  annotation.Stated[string]
+	reads []types.UID
+	// children has the gangs that a CompositePodGroup's pods name.
+	children []cluster.GangKey
 }
 
 // Describe says what a gang is.
-func (o *Owners) Describe(key cluster.GangKey, pods iter.Seq[*cluster.Pod], now time.Time) cluster.GangSpec {
+func (o *Owners) Describe(key cluster.GangKey, pods iter.Seq[*cluster.Pod], now time.Time) Description {
 	d := &description{Owners: o, key: key, now: now, pods: slices.SortedFunc(pods, olderFirst)}
 	d.spec = cluster.GangSpec{Minimum: 1, Desired: -1}
+	// Templates come back with the room that is kept for them. They were never created, so they are the oldest.
+	if first := slices.IndexFunc(d.pods, func(p *cluster.Pod) bool { return p.Object.UID != templateUID }); first > 0 {
+		d.pods = d.pods[first:]
+	}
 	if len(d.pods) > 0 {
 		// A gated pod is not in line, so it keeps no place there for the others.
 		first := max(0, slices.IndexFunc(d.pods, func(p *cluster.Pod) bool { return !p.Gated }))
-		d.own("v1", source{"Pod", &d.pods[first].Object.ObjectMeta})
+		d.own("v1", annotation.On("Pod", &d.pods[first].Object.ObjectMeta))
 	}
-	switch key.Kind {
+	d.describeKind()
+	warning := d.applySettings()
+	d.checkPods()
+	return Description{d.spec, d.reads, warning}
+}
+
+func (d *description) describeKind() {
+	switch d.key.Kind {
 	case kindPod:
 		d.single()
 	case kindLabelled:
 		d.labelled()
 	case kindPodGroup:
 		d.podGroup()
+	case kindComposite:
+		d.composite()
 	case kindLeaderWorkerSet:
 		d.leaderWorkerSet()
 	case kindJobSet:
-		d.jobSet()
-	default:
+		d.jobSet(d.key, nil)
+	case kindDeployment, kindRollout, kindReplicaSet, kindStatefulSet, kindDaemonSet, kindJob:
 		d.owned()
+	default:
+		if d.key.UID == "" {
+			d.operated(nil)
+		} else {
+			d.scaled()
+		}
 	}
-	d.applySettings()
-	d.checkPods()
-	return d.spec
 }
 
 func olderFirst(a, b *cluster.Pod) int {
@@ -75,9 +112,9 @@ func olderObject(a, b *metav1.ObjectMeta) int {
 
 // own makes the object the gang's owner.
 func (d *description) own(apiVersion string, owner source) {
-	d.spec.Created = owner.meta.CreationTimestamp.Time
+	d.spec.Created = owner.Meta.CreationTimestamp.Time
 	d.spec.Owner = corev1.ObjectReference{
-		APIVersion: apiVersion, Kind: owner.kind, Namespace: owner.meta.Namespace, Name: owner.meta.Name, UID: owner.meta.UID,
+		APIVersion: apiVersion, Kind: owner.Kind, Namespace: owner.Meta.Namespace, Name: owner.Meta.Name, UID: owner.Meta.UID,
 	}
 }
 
@@ -92,6 +129,12 @@ func (d *description) invalid(err error) {
 	if err != nil {
 		d.refuse(v1alpha1.InvalidSpec, "%v", err)
 	}
+}
+
+// read takes the settings from the first of the tiers that states each.
+func (d *description) read(withMinimum bool, tiers ...[]source) {
+	d.invalid(d.Read(withMinimum, tiers...))
+	d.readHint(tiers...)
 }
 
 func (d *description) awaitOwner(key cluster.GangKey) {
@@ -111,27 +154,31 @@ func (d *description) present() []*cluster.Pod {
 func sources(pods []*cluster.Pod) []source {
 	tier := make([]source, len(pods))
 	for i, p := range pods {
-		tier[i] = source{"Pod", &p.Object.ObjectMeta}
+		tier[i] = annotation.On("Pod", &p.Object.ObjectMeta)
 	}
 	return tier
 }
 
 func (d *description) single() {
-	d.invalid(d.read(true, sources(d.pods)))
-	if d.minimum.value.pods > 1 {
-		d.invalid(fmt.Errorf("%s, but is in no gang with other pods: give them all the label %s", d.minimum, v1alpha1.GangLabel))
+	d.read(true, sources(d.pods))
+	d.readQueueAbove()
+	const fix = "%s, but is in no gang with other pods: give them all the label %s"
+	if minimum := d.Minimum.Value; minimum.Pods > 1 || minimum.ByRole != nil {
+		d.invalid(fmt.Errorf(fix, d.Minimum, v1alpha1.GangLabel))
+	} else if size := d.GroupSize.Value; size.Pods > 1 || size.ByRole != nil {
+		d.invalid(fmt.Errorf(fix, d.GroupSize, v1alpha1.GangLabel))
 	}
 }
 
-// owned describes the pods of one Deployment, ReplicaSet, StatefulSet, DaemonSet or Job.
+// owned describes the pods of one Deployment, Rollout, ReplicaSet, StatefulSet, DaemonSet or Job.
 func (d *description) owned() {
 	c := d.controller(d.key)
 	if c == nil {
-		d.invalid(d.read(false, sources(d.pods[:min(1, len(d.pods))])))
+		d.read(false, sources(d.pods[:min(1, len(d.pods))]))
 		d.awaitOwner(d.key)
 		return
 	}
-	d.own(c.apiVersion, c.source)
+	d.own(c.apiVersion, c.Source)
 	// The newest pod of the newest revision speaks for the template.
 	var newest []*cluster.Pod
 	for _, p := range d.present() {
@@ -139,39 +186,91 @@ func (d *description) owned() {
 			newest = []*cluster.Pod{p}
 		}
 	}
-	d.invalid(d.read(true, []source{c.source}, sources(newest)))
+	d.read(true, []source{c.Source}, sources(newest))
+	d.readQueueAbove(c.Meta)
+	d.readAutomaticGroup()
 
 	spec := &d.spec
-	spec.Minimum = min(d.minimum.value.of(c.size), c.remaining)
+	spec.Minimum = min(d.Minimum.Value.Of(c.size), c.remaining)
 	spec.Desired, spec.Keep, spec.Succeeded = c.desired, c.keep(), c.successes > 0
 	spec.CreatesPodsGradually, spec.Revision, spec.RoomNote = c.ahead, c.revision, c.roomNote
 	d.timeBy([]*controller{c})
-	if c.desired >= spec.Minimum {
+	if d.NeedRoles() {
+		d.rolesOf(c)
+		d.applyRoles()
+	}
+	switch {
+	case spec.MembersNote != "":
+	case c.desired >= spec.Minimum:
 		spec.MembersNote = c.shortNote()
-	} else if d.key.Kind == kindJob {
-		spec.MembersNote = fmt.Sprintf("raise the parallelism of Job %q, or lower the minimum", c.meta.Name)
+	case d.key.Kind == kindJob:
+		spec.MembersNote = fmt.Sprintf("raise the parallelism of Job %q, or lower the minimum", c.Meta.Name)
 	}
 }
 
-func (d *description) applySettings() {
+// scaled describes the pods of an owner of which only the scale subresource can be read, if that.
+func (d *description) scaled() {
+	present := d.present()
+	if len(present) == 0 {
+		return
+	}
+	newest := present[len(present)-1:]
+	ref := metav1.GetControllerOfNoCopy(newest[0].Object)
+	d.sendEventsTo(ref)
+	d.read(true, sources(newest))
+	d.readQueueAbove()
+
+	scale := d.Scales.Read(d.key, ref, len(present))
+	c := &controller{Source: annotation.On(ref.Kind, &metav1.ObjectMeta{}), size: scale.Replicas, desired: scale.Replicas, remaining: math.MaxInt32}
+	if scale.Unknown != "" {
+		c.size, c.desired = role.Unknown, role.Unknown
+		if d.Minimum.Value.Relative() {
+			d.refuse(v1alpha1.WaitingForMembers, "%s, but it is not known how many pods %s %q wants: %s", d.Minimum, ref.Kind, ref.Name, scale.Unknown)
+		}
+	} else if !d.started() {
+		// The pods may be newer than the answer.
+		c.size = max(c.size, len(present))
+	}
+	d.creditSuccesses(d.Minimum.Value.Of(c.size), crew{size: -1}, d.spec.Created)
+	if d.spec.Desired, d.spec.Keep = c.desired, c.desired; scale.Unknown != "" {
+		d.spec.Keep, d.spec.Unattended = len(d.pods), true
+	}
+	if d.NeedRoles() {
+		d.rolesOf(c)
+		d.applyRoles()
+	}
+}
+
+func (d *description) started() bool { return slices.ContainsFunc(d.pods, (*cluster.Pod).Live) }
+
+// sendEventsTo does nothing for nil.
+func (d *description) sendEventsTo(ref *metav1.OwnerReference) {
+	if ref != nil {
+		owner := &d.spec.Owner
+		owner.APIVersion, owner.Kind, owner.Name, owner.UID = ref.APIVersion, ref.Kind, ref.Name, ref.UID
+	}
+}
+
+func (d *description) applySettings() (warning string) {
 	spec := &d.spec
-	spec.RequiredTopology = cmp.Or(spec.RequiredTopology, d.required.value)
-	spec.PreferredTopology = strings.Fields(d.preferred.value)
-	spec.NotPreemptible = d.preemptible.set() && !d.preemptible.value
-	spec.Runtime = cmp.Or(d.runtime.value, spec.Runtime, d.podDeadline())
+	spec.RequiredTopology = cmp.Or(spec.RequiredTopology, d.Required.Value)
+	spec.PreferredTopology = d.Preferred.Value
+	spec.NotPreemptible = d.Preemptible.Set() && !d.Preemptible.Value
+	spec.Runtime = cmp.Or(d.Runtime.Value, spec.Runtime, d.podDeadline())
 	if spec.Minimum > cluster.MaxMinimum {
 		d.refuse(v1alpha1.InvalidSpec, "%s %q makes the minimum %d, but the largest is %d", spec.Owner.Kind, spec.Owner.Name, spec.Minimum, cluster.MaxMinimum)
-		spec.Minimum = cluster.MaxMinimum
+		spec.Minimum, spec.Roles, spec.CreatesPodsGradually = cluster.MaxMinimum, nil, false
 	}
 
 	if namespace, cached := named[*corev1.Namespace](d.Namespaces, "", d.key.Namespace); cached {
-		var queue stated[string]
-		d.invalid(readSetting(&queue, [][]source{{{"Namespace", &namespace.ObjectMeta}}}, parseQueue, v1alpha1.QueueAnnotation, volcanoQueue))
-		spec.NamespaceQueue, spec.NamespaceLabels = queue.value, namespace.Labels
+		queue, err := annotation.Queue([]source{annotation.On("Namespace", &namespace.ObjectMeta)})
+		d.invalid(err)
+		spec.NamespaceQueue, spec.NamespaceLabels = queue.Value, namespace.Labels
 	} else {
 		d.awaitOwner(cluster.GangKey{Kind: "namespace", Name: d.key.Namespace})
 	}
-	spec.Queue = cmp.Or(d.queue.value, spec.NamespaceQueue, v1alpha1.DefaultQueue)
+	spec.Queue = cmp.Or(d.Queue.Value, spec.NamespaceQueue, v1alpha1.DefaultQueue)
+	return d.followHint()
 }
 
 // podDeadline is the longest activeDeadlineSeconds, if every pod has one.
@@ -203,7 +302,7 @@ func (d *description) checkPods() {
 			asked := requests(pod)[name]
 			d.refuse(v1alpha1.InvalidSpec, "Pod %q requests %s %s, but a request must be below %s", pod.Name, &asked, name, p.Request[i])
 		}
-		if d.key.Kind != kindPodGroup && d.key.Kind != kindLabelled {
+		if d.key.Kind != kindPodGroup && d.key.Kind != kindLabelled && d.key.Kind != kindComposite {
 			d.refuseGroupings(pod, "annotation", pod.Annotations, foreignAnnotations)
 			d.refuseGroupings(pod, "label", pod.Labels, foreignLabels)
 		}
@@ -214,7 +313,7 @@ func (d *description) refuseGroupings(pod *corev1.Pod, what string, values map[s
 	for _, key := range keys {
 		if value, has := values[key]; has {
 			d.refuse(v1alpha1.InvalidSpec, "Pod %q has the %s %s: %s, a grouping that Muster cannot read: use the label %s or a PodGroup",
-				pod.Name, what, key, quoted(value), v1alpha1.GangLabel)
+				pod.Name, what, key, annotation.Quoted(value), v1alpha1.GangLabel)
 		}
 	}
 }

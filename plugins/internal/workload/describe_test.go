@@ -15,6 +15,7 @@ import (
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/operator"
 )
 
 const (
@@ -22,12 +23,13 @@ const (
 	inQueue  = v1alpha1.QueueAnnotation + ": "
 	inGang   = v1alpha1.GangLabel + "=g"
 	inGroup  = "scheduling.x-k8s.io/pod-group=g"
-	inJobSet = jobSetName + "=s"
+	inJobSet = operator.JobSetName + "=s"
+	volcano  = "scheduling.volcano.sh/"
 	revision = "deployment.kubernetes.io/revision: "
 )
 
 // summary leaves out what has its usual value.
-func summary(key cluster.GangKey, spec cluster.GangSpec) string {
+func summary(key cluster.GangKey, spec Description) string {
 	text := fmt.Sprintf("%s min=%d keep=%d", key.GangName(), spec.Minimum, spec.Keep)
 	if spec.Queue != v1alpha1.DefaultQueue {
 		text += " queue=" + spec.Queue
@@ -68,7 +70,7 @@ func aNativeGroup(edit func(*schedulingv1beta1.PodGroupSpec)) objects {
 }
 
 func TestGangs(t *testing.T) {
-	leader := []string{lwsName + "=m", lwsGroupIndex + "=1", lwsSize + ": 3", "StatefulSet/m"}
+	leader := []string{operator.LWSName + "=m", operator.LWSGroupIndex + "=1", operator.LWSSize + ": 3", "StatefulSet/m"}
 	for name, test := range map[string]struct {
 		objects
 		want string
@@ -78,8 +80,8 @@ func TestGangs(t *testing.T) {
 		"the namespace's queue":     {objects{aNamespace(inQueue + "q"), aPod("p")}, "pod-p min=1 keep=0 queue=q"},
 		"its own queue comes first": {objects{aNamespace(inQueue + "q"), aPod("p", inQueue+"r")}, "pod-p min=1 keep=0 queue=r"},
 		"the owner before the pod":  {objects{aReplicaSet("r", 5, atLeast+"50%"), aPod("p", "ReplicaSet/r", atLeast+"1", inQueue+"q")}, "replicaset-r min=3 keep=5 queue=q"},
-		"Volcano's aliases":         {objects{aJob("j", 4, 4, volcanoMinMember+": 2", volcanoQueue+": q"), aPod("p", "Job/j")}, "job-j min=2 keep=4 queue=q"},
-		"Muster's key before them":  {objects{aJob("j", 4, 4, volcanoMinMember+": 2", atLeast+"3"), aPod("p", "Job/j")}, "job-j min=3 keep=4"},
+		"Volcano's aliases":         {objects{aJob("j", 4, 4, volcano+"group-min-member: 2", volcano+"queue-name: q"), aPod("p", "Job/j")}, "job-j min=2 keep=4 queue=q"},
+		"Muster's key before them":  {objects{aJob("j", 4, 4, volcano+"group-min-member: 2", atLeast+"3"), aPod("p", "Job/j")}, "job-j min=3 keep=4"},
 		"an ordered StatefulSet":    {objects{aStatefulSet("s", 3, atLeast+"all"), aPod("p", "StatefulSet/s")}, "statefulset-s min=3 keep=3 ahead"},
 		"a rollout follows the newest revision": {objects{
 			aDeployment("d", 4), aReplicaSet("old", 3, "Deployment/d", revision+"9"), aReplicaSet("new", 2, "Deployment/d", revision+"10"),
@@ -129,10 +131,10 @@ func TestGangs(t *testing.T) {
 		}, "podgroup-g min=2 keep=0"},
 
 		"a leader whose workers are due": {objects{aStatefulSet("m", 2), aPod("m-1", leader...)}, "leaderworkerset-m-1 min=3 keep=3"},
-		"a leader that starts first":     {objects{aStatefulSet("m", 2), aPod("m-1", append(leader, lwsExclusive+": rack")...)}, "leaderworkerset-m-1 min=3 keep=3 ahead"},
+		"a leader that starts first":     {objects{aStatefulSet("m", 2), aPod("m-1", append(leader, operator.LWSExclusive+": rack")...)}, "leaderworkerset-m-1 min=3 keep=3 ahead"},
 		"a group that is scaled away":    {objects{aStatefulSet("m", 1), aPod("m-1", leader...)}, "leaderworkerset-m-1 min=3 keep=0"},
 		"a JobSet's newest attempt": {objects{
-			aJob("old", 9, 9, inJobSet), aJob("j", 1, 1, inJobSet, jobSetAttempt+"=1"), aJob("k", 2, 2, inJobSet, jobSetAttempt+"=1"), aPod("p", inJobSet, "Job/j"),
+			aJob("old", 9, 9, inJobSet), aJob("j", 1, 1, inJobSet, operator.JobSetAttempt+"=1"), aJob("k", 2, 2, inJobSet, operator.JobSetAttempt+"=1"), aPod("p", inJobSet, "Job/j"),
 		}, "jobset-s min=3 keep=3"},
 		"a JobSet's second stage": {objects{
 			aJob("j", 1, 1, inJobSet, atLeast+"1"), aSuccess("a", inJobSet, "Job/j"), aJob("k", 4, 4, inJobSet, atLeast+"3"), aPod("p", inJobSet, "Job/k"),
@@ -144,7 +146,7 @@ func TestGangs(t *testing.T) {
 			aJob("j", 1, 1, inJobSet, atLeast+"5"), aSuccess("a", inJobSet, "Job/j"), aJob("k", 4, 4, inJobSet, atLeast+"5"), aPod("p", inJobSet, "Job/k"),
 		}, "jobset-s min=4 keep=4"},
 		"a stage's pod before its Job": {objects{
-			aJob("j", 1, 1, inJobSet, atLeast+"1", jobSetGlobalReplicas+"=2"), aPod("p", inJobSet, "Job/k"),
+			aJob("j", 1, 1, inJobSet, atLeast+"1", operator.JobSetGlobalReplicas+"=2"), aPod("p", inJobSet, "Job/k"),
 		}, "jobset-s min=2 keep=1"},
 		"a JobSet with deadlines": {objects{
 			with(aJob("j", 1, 1, inJobSet), timed), with(aJob("k", 1, 1, inJobSet), timed), aPod("p", inJobSet, "Job/j"),
@@ -168,6 +170,14 @@ func TestGangs(t *testing.T) {
 	}
 }
 
+func TestCountingIndexes(t *testing.T) {
+	for list, want := range map[string]int{"": 0, "3": 1, "1,3-5": 4, "5-3": 0, "x,2": 1} {
+		if got := countIndexes(list); got != want {
+			t.Errorf("%q has %d indexes, want %d", list, got, want)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for reason, tests := range map[v1alpha1.Reason]map[string]objects{
 		v1alpha1.InvalidSpec: {
@@ -182,12 +192,11 @@ func TestRefusals(t *testing.T) {
 			`scheduling.k8s.io/group-name: "v"`:     {aPod("p", "scheduling.k8s.io/group-name: v")},
 			`pod-group.scheduling.sigs.k8s.io: "v"`: {aPod("p", "pod-group.scheduling.sigs.k8s.io=v")},
 			"but the largest is 100000":             {aPodGroup("g", cluster.MaxMinimum+1), aPod("p", inGroup)},
-			lwsSize + `: "all"`:                     {aPod("m-0", lwsName+"=m", lwsGroupIndex+"=0", lwsSize+": all")},
+			operator.LWSSize + `: "all"`:            {aPod("m-0", operator.LWSName+"=m", operator.LWSGroupIndex+"=0", operator.LWSSize+": all")},
 			`spec.schedulerName: "y"`: {
 				with(aPod("a", inGang, atLeast+"2"), func(p *corev1.Pod) { p.Spec.SchedulerName = "x" }),
 				with(aPod("b", inGang), func(p *corev1.Pod) { p.Spec.SchedulerName = "y" }),
 			},
-			"spec.parentCompositePodGroupName": aNativeGroup(func(s *schedulingv1beta1.PodGroupSpec) { s.ParentCompositePodGroupName = ptr.To("c") }),
 			"spec.resourceClaims": aNativeGroup(func(s *schedulingv1beta1.PodGroupSpec) {
 				s.ResourceClaims = make([]schedulingv1beta1.PodGroupResourceClaim, 1)
 			}),
@@ -196,7 +205,10 @@ func TestRefusals(t *testing.T) {
 		v1alpha1.WaitingForMembers: {
 			`job "j", is not known yet`: {aPod("p", "Job/j")},
 			`job "k", is not known yet`: {with(aJob("k", 1, 1), func(j *batchv1.Job) { j.UID = "recreated" }), aPod("p", "Job/k")},
-			`PodGroup "g"`:              {aPod("p", inGroup)},
+			"spec.parentCompositePodGroupName, but the cluster does not serve": aNativeGroup(func(s *schedulingv1beta1.PodGroupSpec) {
+				s.ParentCompositePodGroupName = ptr.To("c")
+			}),
+			`PodGroup "g"`: {aPod("p", inGroup)},
 		},
 	} {
 		for want, test := range tests {

@@ -8,7 +8,10 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"muster.dev/muster/apis/v1alpha1"
 )
 
 // The kubelet's words. Its packages are too large to import for them.
@@ -76,10 +79,13 @@ func TrimFinished(object any) (any, error) {
 	if !is {
 		return object, nil
 	}
-	index, indexed := pod.Annotations[batchv1.JobCompletionIndexAnnotation]
-	if pod.Annotations, pod.ManagedFields = nil, nil; indexed {
-		pod.Annotations = map[string]string{batchv1.JobCompletionIndexAnnotation: index}
+	var kept map[string]string
+	for _, key := range []string{batchv1.JobCompletionIndexAnnotation, v1alpha1.RoleKey} {
+		if value, has := pod.Annotations[key]; has {
+			kept = labels.Merge(kept, labels.Set{key: value})
+		}
 	}
+	pod.Annotations, pod.ManagedFields = kept, nil
 	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGroup: pod.Spec.SchedulingGroup}
 	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(finishedAt(pod))}}
 	status := corev1.PodStatus{Phase: pod.Status.Phase, Reason: pod.Status.Reason, ContainerStatuses: []corev1.ContainerStatus{{State: ended}}}

@@ -1,25 +1,42 @@
 package workload
 
 import (
+	"cmp"
+	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1alpha3 "k8s.io/api/scheduling/v1alpha3"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 	coscheduling "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
+	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/engine"
+	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload/composite"
 )
 
 var dawn = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+var versions = map[string]string{
+	"Job": batchVersion, "Pod": "v1", "Rollout": "argoproj.io/v1alpha1", "CloneSet": "apps.kruise.io/v1alpha1", "Flock": "example.com/v1",
+	"LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1", "JobSet": "jobset.x-k8s.io/v1alpha2", "TrainJob": "trainer.kubeflow.org/v1alpha1",
+	"MPIJob": "kubeflow.org/v2beta1", "PyTorchJob": "kubeflow.org/v1", "TFJob": "kubeflow.org/v1",
+	"RayCluster": "ray.io/v1", "RayJob": "ray.io/v1", "SparkApplication": "sparkoperator.k8s.io/v1beta2",
+}
 
 // meta reads traits: "key=value" is a label, "key: value" an annotation, and "Kind/name" the controller.
 func meta(name string, traits ...string) metav1.ObjectMeta {
@@ -34,10 +51,8 @@ func meta(name string, traits ...string) metav1.ObjectMeta {
 			m.Labels[key] = value
 		} else {
 			kind, owner, _ := strings.Cut(trait, "/")
-			ref := metav1.OwnerReference{APIVersion: appsVersion, Kind: kind, Name: owner, UID: types.UID(owner), Controller: ptr.To(true)}
-			if kind == "Job" {
-				ref.APIVersion = batchVersion
-			}
+			ref := metav1.OwnerReference{Kind: kind, Name: owner, UID: types.UID(owner), Controller: ptr.To(true)}
+			ref.APIVersion = cmp.Or(versions[kind], appsVersion)
 			m.OwnerReferences = []metav1.OwnerReference{ref}
 		}
 	}
@@ -90,56 +105,117 @@ func aNamespace(traits ...string) *corev1.Namespace {
 
 type objects []metav1.Object
 
-// describe returns the one gang of the pods among the objects, as the core gets it.
-func (all objects) describe() (key cluster.GangKey, spec cluster.GangSpec, _ error) {
-	store := func(indexers cache.Indexers) cache.Indexer {
-		return cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers)
-	}
-	o := &Owners{
-		Namespaces: store(nil), Deployments: store(nil), StatefulSets: store(nil), DaemonSets: store(nil),
-		CoschedulingGroups: store(nil), NativeGroups: store(nil),
-		ReplicaSets: store(ReplicaSetIndexers), Jobs: store(JobIndexers), FinishedPods: []cache.Indexer{store(FinishedPodIndexers)},
-	}
-	var members []*corev1.Pod
-	for _, object := range append(objects{aNamespace()}, all...) {
-		if pod, is := object.(*corev1.Pod); is && pod.Status.Phase != corev1.PodSucceeded {
-			members = append(members, pod)
-		} else if _, err := TrimFinished(object); err != nil {
-			return key, spec, err
-		} else if err := o.storeOf(object).Add(object); err != nil {
-			return key, spec, err
-		}
-	}
-	state := engine.New(func(gang cluster.GangKey, pods iter.Seq[*cluster.Pod]) cluster.GangSpec {
-		key, spec = gang, o.Describe(gang, pods, dawn.Add(time.Second))
-		return spec
-	})
-	for _, pod := range members {
-		state.SetPod(Pod(pod, o.Identify(pod, cluster.GangKey{})))
-	}
-	state.Settle()
-	return key, spec, nil
+// world is the caches that a scheduler would have of some objects.
+type world struct {
+	*Owners
+	served  map[schema.GroupVersionResource]cache.Indexer
+	members []*corev1.Pod
+	scale   Scale
 }
 
-func (o *Owners) storeOf(object metav1.Object) cache.Store {
-	switch object.(type) {
+func (w *world) Cache(resource schema.GroupVersionResource) cache.Indexer { return w.served[resource] }
+
+func (*world) Unavailable(schema.GroupVersionResource, cluster.GangKey) bool { return true }
+
+func (w *world) Read(cluster.GangKey, *metav1.OwnerReference, int) Scale { return w.scale }
+
+func newStore(indexers cache.Indexers) cache.Indexer {
+	return cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers)
+}
+
+// world serves the optional resources that it has an object of.
+func (all objects) world() (*world, error) {
+	w := &world{served: map[schema.GroupVersionResource]cache.Indexer{}, scale: Scale{Unknown: "it has none"}}
+	w.Owners = &Owners{
+		Namespaces: newStore(nil), Deployments: newStore(nil), StatefulSets: newStore(nil), DaemonSets: newStore(nil), Queues: newStore(nil),
+		CoschedulingGroups: newStore(nil), NativeGroups: newStore(composite.Indexers),
+		ReplicaSets: newStore(ReplicaSetIndexers), Jobs: newStore(JobIndexers), Kinds: testKinds, Optional: w, Scales: w,
+	}
+	w.FinishedPods = []cache.Indexer{newStore(w.FinishedPodIndexers())}
+	for _, object := range append(objects{aNamespace()}, all...) {
+		if pod, is := object.(*corev1.Pod); is && pod.Status.Phase != corev1.PodSucceeded {
+			w.members = append(w.members, pod)
+		} else if scale, is := object.(*autoscalingv1.Scale); is {
+			w.scale = Scale{Replicas: int(scale.Spec.Replicas)}
+		} else if _, err := TrimFinished(object); err != nil {
+			return nil, err
+		} else if err := w.storeOf(object).Add(object); err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
+}
+
+// gangs returns what the core gets for each gang of the pods.
+func (w *world) gangs() map[cluster.GangKey]Description {
+	gangs := map[cluster.GangKey]Description{}
+	state := engine.New(func(gang cluster.GangKey, pods iter.Seq[*cluster.Pod]) cluster.GangSpec {
+		gangs[gang] = w.Describe(gang, pods, dawn.Add(time.Second))
+		return gangs[gang].GangSpec
+	})
+	for _, pod := range w.members {
+		state.SetPod(Pod(pod, w.Locate(pod, cluster.GangKey{})))
+	}
+	state.Settle()
+	return gangs
+}
+
+// describe returns the one gang of the pods among the objects.
+func (all objects) describe() (cluster.GangKey, Description, error) {
+	w, err := all.world()
+	if err != nil {
+		return cluster.GangKey{}, Description{}, err
+	}
+	gangs := w.gangs()
+	keys := slices.Collect(maps.Keys(gangs))
+	if len(keys) != 1 {
+		return cluster.GangKey{}, Description{}, fmt.Errorf("the pods are in the gangs %v", keys)
+	}
+	return keys[0], gangs[keys[0]], nil
+}
+
+func (w *world) serve(resource schema.GroupVersionResource, indexers cache.Indexers) cache.Store {
+	if w.served[resource] == nil {
+		w.served[resource] = newStore(indexers)
+	}
+	return w.served[resource]
+}
+
+func (w *world) storeOf(object metav1.Object) cache.Store {
+	switch object := object.(type) {
 	case *corev1.Namespace:
-		return o.Namespaces
+		return w.Namespaces
+	case *v1alpha1.Queue:
+		return w.Queues
 	case *appsv1.Deployment:
-		return o.Deployments
+		return w.Deployments
 	case *appsv1.ReplicaSet:
-		return o.ReplicaSets
+		return w.ReplicaSets
 	case *appsv1.StatefulSet:
-		return o.StatefulSets
+		return w.StatefulSets
 	case *appsv1.DaemonSet:
-		return o.DaemonSets
+		return w.DaemonSets
 	case *batchv1.Job:
-		return o.Jobs
+		return w.Jobs
 	case *OperatorGroup:
-		return o.CoschedulingGroups
+		return w.CoschedulingGroups
 	case *schedulingv1beta1.PodGroup:
-		return o.NativeGroups
+		return w.NativeGroups
+	case *schedulingv1alpha3.CompositePodGroup:
+		return w.serve(composite.Resource, composite.Indexers)
+	case *operator.Object:
+		return w.serve(object.Kind.Resource, nil)
 	default:
-		return o.FinishedPods[0]
+		return w.FinishedPods[0]
 	}
 }
+
+// testKinds has two that a plugin arg describes, one of them without its roles.
+var testKinds, _ = operator.NewKinds([]operator.Description{{
+	APIVersion: "kubeflow.org/v1", Kind: "TFJob", Resource: "tfjobs",
+	RoleLabel: "training.kubeflow.org/replica-type", IndexLabel: "training.kubeflow.org/replica-index",
+	Roles: []operator.RoleDescription{
+		{Name: "chief", Template: "spec.tfReplicaSpecs.Chief.template", Leads: true},
+		{Name: "worker", Replicas: "spec.tfReplicaSpecs.Worker.replicas", Template: "spec.tfReplicaSpecs.Worker.template", Later: true},
+	},
+}, {APIVersion: "example.com/v1", Kind: "Flock", Resource: "flocks"}})

@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	coscheduling "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/resource"
+	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
 // crew is the controllers behind a gang whose pods have several, or none.
@@ -23,11 +24,14 @@ type crew struct {
 	// size is negative if some pod's controller is not one that Muster can read.
 	size      int
 	succeeded int
+	// of has nil for a controller that is not cached.
+	of map[cluster.GangKey]*controller
 }
 
 // crew also sets what the controllers say of the gang.
 func (d *description) crew() (c crew) {
-	seen, unreadable := sets.New[cluster.GangKey](), false
+	c.of = map[cluster.GangKey]*controller{}
+	unreadable := false
 	var controllers []*controller
 	for _, p := range d.pods {
 		key, known := controllerKey(p.Object)
@@ -40,18 +44,18 @@ func (d *description) crew() (c crew) {
 			}
 			continue
 		}
-		if key = d.top(key); seen.Has(key) {
+		key = d.top(key)
+		if _, seen := c.of[key]; seen {
 			continue
 		}
-		seen.Insert(key)
 		owner := d.controller(key)
-		if owner == nil {
+		if c.of[key] = owner; owner == nil {
 			if p.Waiting() {
 				d.awaitOwner(key)
 			}
 			continue
 		}
-		c.owners, c.size, c.succeeded = append(c.owners, owner.source), c.size+owner.size, c.succeeded+owner.successes
+		c.owners, c.size, c.succeeded = append(c.owners, owner.Source), c.size+owner.size, c.succeeded+owner.successes
 		d.spec.Keep += owner.keep()
 		d.spec.CreatesPodsGradually = d.spec.CreatesPodsGradually || owner.ahead
 		d.spec.MembersNote, d.spec.RoomNote = cmp.Or(d.spec.MembersNote, owner.membersNote), cmp.Or(d.spec.RoomNote, owner.roomNote)
@@ -82,101 +86,128 @@ func (d *description) timeBy(controllers []*controller) {
 
 func (d *description) labelled() {
 	c := d.crew()
-	d.invalid(d.read(true, sources(d.present()), c.owners))
+	d.read(true, append([][]source{sources(d.present()), c.owners}, d.objectsOfAll()...)...)
+	d.readAutomaticGroup()
 	switch {
 	case len(d.pods) == 0:
-	case !d.minimum.set():
-		d.invalid(fmt.Errorf("the pods have the label %s: %s, but no annotation %s", v1alpha1.GangLabel, quoted(d.key.Name), v1alpha1.MinMemberAnnotation))
-	case d.minimum.value.percent > 0 && (len(c.owners) != 1 || c.size < 0):
-		d.invalid(fmt.Errorf("%s, but without one owner nothing says how many pods there will be: give a number", d.minimum))
+	case !d.Minimum.Set() && !d.GroupSize.Set():
+		d.invalid(fmt.Errorf("the pods have the label %s: %s, but no annotation %s", v1alpha1.GangLabel, annotation.Quoted(d.key.Name), v1alpha1.MinMemberAnnotation))
+	case d.Minimum.Value.Percent > 0 && (len(c.owners) != 1 || c.size < 0):
+		d.invalid(fmt.Errorf("%s, but without one owner nothing says how many pods there will be: give a number", d.Minimum))
 	default:
-		d.creditSuccesses(d.minimum.value.of(c.size), c, time.Time{})
+		d.countCrew(d.Minimum.Value.Of(c.size), c, time.Time{})
 	}
+}
+
+// group is a PodGroup of either kind.
+type group struct {
+	source
+	// minimum is in the field of that name.
+	minimum int
+	field   string
+}
+
+func (g *group) statedMinimum() annotation.Stated[annotation.Counts] {
+	count := annotation.Counts{Count: annotation.Count{Pods: max(1, g.minimum)}}
+	return annotation.Stated[annotation.Counts]{Value: count, Source: g.source, Key: g.field, Text: strconv.Itoa(g.minimum)}
 }
 
 func (d *description) podGroup() {
-	c := d.crew()
-	var group source
-	var minimum int
+	var g *group
 	var unserved string
 	if IsCoscheduling(d.key) {
-		if group, minimum = d.coschedulingGroup(); d.CoschedulingGroups == nil {
+		if g = d.coschedulingGroup(); d.CoschedulingGroups == nil {
 			unserved = ": the cluster lacks the CustomResourceDefinition podgroups.scheduling.x-k8s.io"
 		}
-	} else if group, minimum = d.nativeGroup(); d.NativeGroups == nil {
+	} else if g = d.nativeGroup(); d.NativeGroups == nil {
 		unserved = fmt.Sprintf(" in %s, which is the version that Muster reads and the cluster does not serve", schedulingv1beta1.SchemeGroupVersion)
 	}
-	if group.meta == nil {
-		d.invalid(d.read(false, c.owners, sources(d.present())))
+	if g == nil {
+		d.read(false, append(d.objectsOfAll(), d.crew().owners, sources(d.present()))...)
 		d.spec.Provisional = true
-		d.refuse(v1alpha1.WaitingForMembers, "the PodGroup %s of %s does not exist%s", quoted(d.key.Name), d.key.UID, unserved)
+		d.refuse(v1alpha1.WaitingForMembers, "the PodGroup %s of %s does not exist%s", annotation.Quoted(d.key.Name), d.key.UID, unserved)
 		return
 	}
-	d.invalid(d.read(false, []source{group}, c.owners, sources(d.present())))
-	if group.meta.DeletionTimestamp != nil {
-		d.spec.Keep = 0
+	if !d.madeByOperator(g) {
+		d.handMade(g)
 	}
-	d.creditSuccesses(minimum, c, group.meta.CreationTimestamp.Time)
+	if g.Meta.DeletionTimestamp != nil {
+		d.keepNothing()
+	}
 }
 
-func (d *description) coschedulingGroup() (source, int) {
-	group := d.CoschedulingGroup(d.key)
-	if group == nil {
-		return source{}, 0
+// handMade describes a PodGroup that may have any pods. An annotation can give its roles minimums, but not replace its own.
+func (d *description) handMade(g *group) {
+	c := d.crew()
+	tiers := slices.Concat([][]source{{g.source}}, d.objectsOfAll(), [][]source{c.owners, sources(d.present())})
+	d.read(false, tiers...)
+	var err error
+	if d.Minimum, err = annotation.MinimumByRole(tiers...); !d.Minimum.Set() {
+		d.Minimum = g.statedMinimum()
 	}
-	owner := source{"PodGroup", &group.ObjectMeta}
-	d.own(coscheduling.SchemeGroupVersion.String(), owner)
-	d.spec.MinResources = resource.AmountsOf(group.Spec.MinResources, resource.MaxRequest).Plus(nil)
-	if group.unreadable != "" {
-		d.refuse(v1alpha1.InvalidSpec, "PodGroup %q has %s", group.Name, group.unreadable)
-	}
-	return owner, int(group.Spec.MinMember)
+	d.invalid(err)
+	d.countCrew(g.minimum, c, g.Meta.CreationTimestamp.Time)
 }
 
-func (d *description) nativeGroup() (source, int) {
-	group, cached := named[*schedulingv1beta1.PodGroup](d.NativeGroups, d.key.Namespace, d.key.Name)
-	if !cached {
-		return source{}, 0
+func (d *description) coschedulingGroup() *group {
+	stored := d.CoschedulingGroup(d.key)
+	if stored == nil {
+		return nil
 	}
-	owner, spec := source{"PodGroup", &group.ObjectMeta}, &group.Spec
-	d.own(schedulingv1beta1.SchemeGroupVersion.String(), owner)
-	unsupported := func(field string) {
-		d.refuse(v1alpha1.InvalidSpec, "PodGroup %q sets spec.%s, which Muster cannot honour", group.Name, field)
+	g := &group{annotation.On("PodGroup", &stored.ObjectMeta), int(stored.Spec.MinMember), "spec.minMember"}
+	d.own(coscheduling.SchemeGroupVersion.String(), g.source)
+	d.spec.MinResources = resource.AmountsOf(stored.Spec.MinResources, resource.MaxRequest).Plus(nil)
+	if stored.unreadable != "" {
+		d.refuse(v1alpha1.InvalidSpec, "PodGroup %q has %s", stored.Name, stored.unreadable)
 	}
-	if spec.SchedulingConstraints != nil && len(spec.SchedulingConstraints.Topology) > 0 {
-		if d.spec.RequiredTopology = spec.SchedulingConstraints.Topology[0].Key; len(spec.SchedulingConstraints.Topology) > 1 {
-			unsupported("schedulingConstraints.topology to more than one key")
+	return g
+}
+
+// countCrew sets the minimums of a gang whose pods have several controllers, or none.
+func (d *description) countCrew(minimum int, c crew, since time.Time) {
+	if !d.NeedRoles() {
+		d.creditSuccesses(minimum, c, since)
+		return
+	}
+	d.rolesOfCrew(c)
+	if byRole := d.Minimum.Value.ByRole; byRole == nil {
+		d.creditSuccesses(minimum, c, since)
+		for _, r := range d.roles.All() {
+			r.Later, r.Succeeded = d.spec.CreatesPodsGradually, d.spec.Succeeded
 		}
+	} else {
+		whole := 0
+		for name, count := range byRole {
+			whole += count.Of(d.roles.Size(name))
+		}
+		d.creditRoles(minimum, d.successes(max(minimum, whole), c, since))
 	}
-	if len(spec.ResourceClaims) > 0 {
-		unsupported("resourceClaims")
-	}
-	if spec.ParentCompositePodGroupName != nil {
-		unsupported("parentCompositePodGroupName")
-	}
-	d.spec.Indivisible = spec.DisruptionMode != nil && spec.DisruptionMode.All != nil
-	if spec.PriorityClassName != "" && slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool {
-		return p.Waiting() && p.Object.Spec.PriorityClassName != spec.PriorityClassName
-	}) {
-		unsupported(fmt.Sprintf("priorityClassName to %q for pods that have another", spec.PriorityClassName))
-	}
-	if gang := spec.SchedulingPolicy.Gang; gang != nil {
-		return owner, int(gang.MinCount)
-	}
-	return owner, 1
+	d.applyRoles()
 }
 
 // creditSuccesses sets the minimum, less the members of this run that have succeeded.
-// A run is over when as many have succeeded as the minimum, and every later pod was created after they all had.
 func (d *description) creditSuccesses(minimum int, c crew, since time.Time) {
+	credit := max(len(d.successes(minimum, c, since)), c.succeeded)
+	d.spec.Minimum, d.spec.Succeeded = max(1, minimum-credit), credit > 0
+	// Pods to come are planned like those that exist, which is right only if one owner makes them all.
+	if d.spec.CreatesPodsGradually && (len(c.owners) != 1 || c.size < d.spec.Minimum) {
+		d.spec.CreatesPodsGradually = false
+		d.spec.MembersNote = cmp.Or(d.spec.MembersNote,
+			"with several owners all members have to exist at once, so a StatefulSet among them needs podManagementPolicy: Parallel")
+	}
+}
+
+// successes returns the members of this run that have succeeded.
+// A run is over when as many have succeeded as the minimum, and every later pod was created after they all had.
+func (d *description) successes(minimum int, c crew, since time.Time) []*corev1.Pod {
 	if c.size >= 0 && len(c.owners) > 0 {
 		// What ended before these owners were created was another run's, even one that failed.
-		oldest := slices.MinFunc(c.owners, func(a, b source) int { return olderObject(a.meta, b.meta) })
-		if created := oldest.meta.CreationTimestamp.Time; created.After(since) {
+		oldest := slices.MinFunc(c.owners, func(a, b source) int { return olderObject(a.Meta, b.Meta) })
+		if created := oldest.Meta.CreationTimestamp.Time; created.After(since) {
 			since = created
 		}
 	}
-	done := slices.DeleteFunc(d.Finished(d.key), func(pod *corev1.Pod) bool { return !completes(pod) || finishedAt(pod).Before(since) })
+	done := slices.DeleteFunc(d.finished(), func(pod *corev1.Pod) bool { return !completes(pod) || finishedAt(pod).Before(since) })
 	slices.SortFunc(done, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	var credit int
 	var ended time.Time
@@ -198,12 +229,5 @@ func (d *description) creditSuccesses(minimum int, c crew, since time.Time) {
 	if waiting := slices.DeleteFunc(d.present(), func(p *cluster.Pod) bool { return !p.Waiting() }); len(waiting) >= minimum && len(waiting) == len(d.present()) {
 		credit = 0
 	}
-	credit = max(credit, c.succeeded)
-	d.spec.Minimum, d.spec.Succeeded = max(1, minimum-credit), credit > 0
-	// Pods to come are planned like those that exist, which is right only if one owner makes them all.
-	if d.spec.CreatesPodsGradually && (len(c.owners) != 1 || c.size < d.spec.Minimum) {
-		d.spec.CreatesPodsGradually = false
-		d.spec.MembersNote = cmp.Or(d.spec.MembersNote,
-			"with several owners all members have to exist at once, so a StatefulSet among them needs podManagementPolicy: Parallel")
-	}
+	return done[len(done)-credit:]
 }

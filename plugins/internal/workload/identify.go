@@ -1,15 +1,24 @@
 package workload
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	coscheduling "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
 // The first part of a gang's name.
@@ -17,6 +26,8 @@ const (
 	kindPodGroup        = "podgroup"
 	kindLabelled        = "gang"
 	kindLeaderWorkerSet = "leaderworkerset"
+	kindComposite       = "compositepodgroup"
+	kindRollout         = "rollout"
 	kindJobSet          = "jobset"
 	kindDeployment      = "deployment"
 	kindReplicaSet      = "replicaset"
@@ -32,18 +43,9 @@ const (
 	nativeUID       types.UID = "scheduling.k8s.io"
 )
 
-const (
-	lwsPrefix            = "leaderworkerset.sigs.k8s.io/"
-	lwsName              = lwsPrefix + "name"
-	lwsGroupIndex        = lwsPrefix + "group-index"
-	lwsSize              = lwsPrefix + "size"
-	lwsExclusive         = lwsPrefix + "exclusive-topology"
-	jobSetPrefix         = "jobset.sigs.k8s.io/"
-	jobSetName           = jobSetPrefix + "jobset-name"
-	jobSetUID            = jobSetPrefix + "jobset-uid"
-	jobSetAttempt        = jobSetPrefix + "restart-attempt"
-	jobSetGlobalReplicas = jobSetPrefix + "global-replicas"
-)
+// ownKinds are those that no other kind of owner may be taken for.
+var ownKinds = sets.New(kindPodGroup, kindLabelled, kindLeaderWorkerSet, kindComposite, kindRollout, kindJobSet,
+	kindDeployment, kindReplicaSet, kindStatefulSet, kindDaemonSet, kindJob, kindPod)
 
 // CoschedulingKey is the gang of a scheduler-plugins PodGroup.
 func CoschedulingKey(namespace, name string) cluster.GangKey {
@@ -66,30 +68,106 @@ func NativeKey(namespace, name string) cluster.GangKey {
 // JobSetKey returns false for an object that is not part of a JobSet.
 func JobSetKey(object metav1.Object) (cluster.GangKey, bool) {
 	labels := object.GetLabels()
-	key := cluster.GangKey{Kind: kindJobSet, Namespace: object.GetNamespace(), Name: labels[jobSetName], UID: types.UID(labels[jobSetUID])}
+	key := cluster.GangKey{Kind: kindJobSet, Namespace: object.GetNamespace(), Name: labels[operator.JobSetName], UID: types.UID(labels[operator.JobSetUID])}
 	return key, key.Name != ""
 }
 
-// OwnKey names a pod's gang from the pod alone. A ReplicaSet's may really be its Deployment's.
-func OwnKey(pod *corev1.Pod) cluster.GangKey {
+// namedKey returns false for a pod that names no gang itself.
+func namedKey(pod *corev1.Pod) (cluster.GangKey, bool) {
 	if name := pod.Labels[coscheduling.PodGroupLabel]; name != "" {
-		return CoschedulingKey(pod.Namespace, name)
+		return CoschedulingKey(pod.Namespace, name), true
 	}
-	if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
-		return NativeKey(pod.Namespace, *group.PodGroupName)
+	if name := nativeGroupName(pod); name != "" && !automaticGroup(pod) {
+		return NativeKey(pod.Namespace, name), true
 	}
-	if name := pod.Labels[v1alpha1.GangLabel]; name != "" {
-		return cluster.GangKey{Kind: kindLabelled, Namespace: pod.Namespace, Name: name}
+	name := pod.Labels[v1alpha1.GangLabel]
+	return cluster.GangKey{Kind: kindLabelled, Namespace: pod.Namespace, Name: name}, name != ""
+}
+
+func nativeGroupName(pod *corev1.Pod) string {
+	if group := pod.Spec.SchedulingGroup; group != nil {
+		return ptr.Deref(group.PodGroupName, "")
 	}
-	if name, index := pod.Labels[lwsName], pod.Labels[lwsGroupIndex]; name != "" && index != "" {
-		return cluster.GangKey{Kind: kindLeaderWorkerSet, Namespace: pod.Namespace, Name: name + "-" + index}
+	return ""
+}
+
+// automaticGroup reports whether the Job controller made the pod's PodGroup, for that Job alone. It then makes that
+// an owner of the pod. A JobSet's Jobs get one only if the JobSet asks for it.
+func automaticGroup(pod *corev1.Pod) bool {
+	name := nativeGroupName(pod)
+	if owner, _ := controllerKey(pod); name == "" || owner.Kind != kindJob || pod.Labels[operator.JobSetName] != "" {
+		return false
 	}
-	if key, is := JobSetKey(pod); is {
-		return key
+	return slices.ContainsFunc(pod.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind == "PodGroup" && ref.Name == name })
+}
+
+// operatedKey has no UID, since not all pods know their object's. A LeaderWorkerSet and a JobSet are gangs even where
+// their objects cannot be read.
+func operatedKey(pod *corev1.Pod, member *operator.Member) (key cluster.GangKey, needsObject bool) {
+	switch member.Kind {
+	case operator.LeaderWorkerSet:
+		return cluster.GangKey{Kind: kindLeaderWorkerSet, Namespace: pod.Namespace, Name: member.Object + "-" + pod.Labels[operator.LWSGroupIndex]}, false
+	case operator.JobSet:
+		key, _ = JobSetKey(pod)
+		return key, false
 	}
-	if key, known := controllerKey(pod); known {
-		return key
+	return cluster.GangKey{Kind: otherKind(member.Kind.Name, member.Kind.Resource.Group), Namespace: pod.Namespace, Name: member.Object}, true
+}
+
+func otherKind(name, group string) string {
+	kind := strings.ToLower(name)
+	if ownKinds.Has(kind) {
+		return kind + "." + cmp.Or(group, "core")
 	}
+	return kind
+}
+
+// ownerKey is the gang of all pods of the controller, whatever its kind.
+func ownerKey(pod *corev1.Pod) (key cluster.GangKey, known bool) {
+	if key, known = controllerKey(pod); !known && key.UID != "" {
+		ref := metav1.GetControllerOfNoCopy(pod)
+		key.Kind = otherKind(ref.Kind, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group)
+	}
+	return key, known
+}
+
+// possibleKeys returns every gang that a pod may be in, from the pod alone. A ReplicaSet's may really be its
+// Deployment's, and a PodGroup's that of a CompositePodGroup.
+func (o *Owners) possibleKeys(pod *corev1.Pod) (keys []cluster.GangKey) {
+	if automaticGroup(pod) {
+		keys = append(keys, NativeKey(pod.Namespace, nativeGroupName(pod)))
+	}
+	if key, named := namedKey(pod); named {
+		return append(keys, key)
+	}
+	if member := o.Kinds.MemberOf(pod); member.Kind != nil {
+		key, needsObject := operatedKey(pod, &member)
+		if keys = append(keys, key); !needsObject {
+			return keys
+		}
+	}
+	key, known := ownerKey(pod)
+	if key.UID != "" {
+		keys = append(keys, key)
+	}
+	if !known {
+		keys = append(keys, podKey(pod))
+	}
+	return keys
+}
+
+// GangsOfFinished returns every gang that a pod which has ended may have been in.
+func (o *Owners) GangsOfFinished(pod *corev1.Pod) []cluster.GangKey {
+	keys := o.possibleKeys(pod)
+	if pod.Spec.SchedulingGroup != nil {
+		if key := o.Locate(pod, cluster.GangKey{}).Gang; key.Kind == kindComposite {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func podKey(pod *corev1.Pod) cluster.GangKey {
 	return cluster.GangKey{Kind: kindPod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
@@ -119,36 +197,63 @@ var (
 	}
 )
 
-// Identify names a pod's gang. was is its gang so far, if it had one: a pod does not leave it because its ReplicaSet is gone.
-func (o *Owners) Identify(pod *corev1.Pod, was cluster.GangKey) cluster.GangKey {
-	key := OwnKey(pod)
-	if key.Kind != kindReplicaSet {
+// identify names a pod's gang. was is its gang so far, if it had one: a pod does not leave it because its ReplicaSet is gone.
+func (o *Owners) identify(pod *corev1.Pod, member *operator.Member, was cluster.GangKey) cluster.GangKey {
+	if key, named := namedKey(pod); named {
 		return key
 	}
-	if _, cached := o.replicaSet(key); !cached && was.Kind == kindDeployment {
+	if member.Kind != nil {
+		if key, needsObject := operatedKey(pod, member); !needsObject || o.cacheOf(member.Kind.Resource) != nil {
+			return key
+		}
+	}
+	key, known := ownerKey(pod)
+	switch {
+	case !known && (key.UID == "" || !annotation.AsksForGang(pod.Annotations)):
+		return podKey(pod)
+	case key.Kind != kindReplicaSet:
+		return key
+	}
+	if _, cached := o.replicaSet(key); !cached && rollsOut(was) {
 		return was
 	}
 	return o.top(key)
 }
 
-// top returns a ReplicaSet's Deployment, and any other owner itself.
+// rollsOut reports whether the gang has ReplicaSets for its revisions.
+func rollsOut(key cluster.GangKey) bool { return key.Kind == kindDeployment || key.Kind == kindRollout }
+
+// top returns a ReplicaSet's Deployment or Rollout, and any other owner itself.
 func (o *Owners) top(key cluster.GangKey) cluster.GangKey {
 	if set, cached := o.replicaSet(key); cached {
-		if above, known := controllerKey(set); known && above.Kind == kindDeployment {
+		if above, has := aboveReplicaSet(set); has {
 			return above
 		}
 	}
 	return key
 }
 
-// Dependencies returns the UIDs of the owners whose changes concern the pod's gang.
-func (o *Owners) Dependencies(pod *corev1.Pod) []types.UID {
-	key, known := controllerKey(pod)
-	if !known {
-		return nil
+func aboveReplicaSet(set *appsv1.ReplicaSet) (cluster.GangKey, bool) {
+	key, _ := controllerKey(set)
+	if ref := metav1.GetControllerOfNoCopy(set); ref != nil && ref.Kind == "Rollout" && strings.HasPrefix(ref.APIVersion, "argoproj.io/") {
+		key.Kind = kindRollout
 	}
-	if top := o.top(key); top != key {
-		return []types.UID{key.UID, top.UID}
+	return key, rollsOut(key)
+}
+
+// Dependencies returns the UIDs and Names of the objects whose changes concern the pod's gang, or its Place.
+func (o *Owners) Dependencies(pod *corev1.Pod) (all []types.UID) {
+	if key, known := controllerKey(pod); known {
+		all = append(all, key.UID)
+		if top := o.top(key); top != key {
+			all = append(all, top.UID)
+		}
 	}
-	return []types.UID{key.UID}
+	if member := o.Kinds.MemberOf(pod); member.Kind != nil {
+		all = append(all, Name(member.Kind.Name, pod.Namespace, member.Object))
+	}
+	if name := nativeGroupName(pod); name != "" {
+		all = append(all, GroupName(pod.Namespace, name), TreesName(pod.Namespace))
+	}
+	return all
 }

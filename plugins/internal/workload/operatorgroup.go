@@ -5,19 +5,19 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	coscheduling "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
 // OperatorGroup is a scheduler-plugins PodGroup that always decodes. Its CRD admits values that its Go type refuses,
@@ -87,21 +87,14 @@ func (g *OperatorGroup) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// longExponent is what makes a quantity slow to parse.
-var longExponent = regexp.MustCompile(`[eE][-+]?0*[1-9][0-9]{2}`)
-
-const longestQuantity = 64
-
 func (g *OperatorGroup) readMinResources(stored map[corev1.ResourceName]json.RawMessage) {
 	g.Spec.MinResources = corev1.ResourceList{}
 	for _, name := range slices.Sorted(maps.Keys(stored)) {
-		text := strings.Trim(string(stored[name]), `"`)
-		if len(text) <= longestQuantity && !longExponent.MatchString(text) {
-			if quantity, err := resource.ParseQuantity(text); err == nil {
-				g.Spec.MinResources[name] = quantity
-				continue
-			}
+		quantity, err := operator.ParseQuantity(strings.Trim(string(stored[name]), `"`))
+		if err != nil {
+			g.unreadable = fmt.Sprintf("spec.minResources[%s]: %v", annotation.Quoted(string(name)), err)
+			continue
 		}
-		g.unreadable = fmt.Sprintf("spec.minResources[%s]: %s, which must be a quantity such as 500m or 2Gi", quoted(string(name)), quoted(text))
+		g.Spec.MinResources[name] = quantity
 	}
 }

@@ -9,12 +9,11 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"muster.dev/muster/apis/v1alpha1"
-	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // storedGroup decodes the PodGroup "g" from a list, as the informer does, and describes its gang.
-func storedGroup(t *testing.T, fields string) cluster.GangSpec {
+func storedGroup(t *testing.T, fields string) Description {
 	t.Helper()
 	var list OperatorGroupList
 	if err := utiljson.Unmarshal(fmt.Appendf(nil, `{"items": [{"metadata": {"namespace": "ns", "name": "g"}, %s}]}`, fields), &list); err != nil {

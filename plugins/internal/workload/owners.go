@@ -5,9 +5,12 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/operator"
 )
 
 // Owners is the informers' caches that gangs are described from. Nothing here asks the API server.
@@ -18,8 +21,56 @@ type Owners struct {
 	// FinishedPods has one cache for each scheduler name.
 	FinishedPods []cache.Indexer
 	// These are nil while the cluster does not serve them.
-	CoschedulingGroups, NativeGroups cache.Store
+	CoschedulingGroups, NativeGroups cache.Indexer
+	Queues                           cache.Store
+
+	Kinds operator.Kinds
+	// Optional has the operators' objects and the CompositePodGroups.
+	Optional Optional
+	Scales   Scales
 }
+
+// Optional is the resources that the cluster may not serve, or not let the scheduler read.
+type Optional interface {
+	// Cache is nil unless it is filled and kept current.
+	Cache(schema.GroupVersionResource) cache.Indexer
+	// Unavailable reports whether the resource was found to be so after the gang first asked. If not, the gang is
+	// described again once it has been looked for.
+	Unavailable(schema.GroupVersionResource, cluster.GangKey) bool
+}
+
+// Scales is the scale subresources of the owners that are not watched.
+type Scales interface {
+	// Read returns what is known so far. The gang is described again when that changes.
+	Read(gang cluster.GangKey, owner *metav1.OwnerReference, pods int) Scale
+}
+
+// Scale is how many pods an owner wants, or else in Unknown why that is not known.
+type Scale struct {
+	Replicas int
+	Unknown  string
+}
+
+func (o *Owners) cacheOf(resource schema.GroupVersionResource) cache.Indexer {
+	if o.Optional == nil {
+		return nil
+	}
+	return o.Optional.Cache(resource)
+}
+
+// Name stands in for the UID of an object that gangs refer to by name, and that may not exist.
+func Name(kind, namespace, name string) types.UID {
+	return types.UID(kind + "/" + namespace + "/" + name)
+}
+
+// QueueName is the Name of a Queue.
+func QueueName(name string) types.UID { return Name("Queue", "", name) }
+
+// GroupName is the Name of a Kubernetes PodGroup.
+func GroupName(namespace, name string) types.UID { return Name("PodGroup", namespace, name) }
+
+// TreesName is the Name of all CompositePodGroups of a namespace and their children.
+func TreesName(namespace string) types.UID { return Name("CompositePodGroup", namespace, "") }
 
 const byGang = "muster.dev/gang"
 
@@ -45,10 +96,12 @@ func only(key cluster.GangKey, has bool) []cluster.GangKey {
 
 // The indexers that Owners needs.
 var (
-	ReplicaSetIndexers  = indexer(func(set *appsv1.ReplicaSet) []cluster.GangKey { return only(controllerKey(set)) })
-	JobIndexers         = indexer(func(job *batchv1.Job) []cluster.GangKey { return only(JobSetKey(job)) })
-	FinishedPodIndexers = indexer(func(pod *corev1.Pod) []cluster.GangKey { return []cluster.GangKey{OwnKey(pod)} })
+	ReplicaSetIndexers = indexer(func(set *appsv1.ReplicaSet) []cluster.GangKey { return only(aboveReplicaSet(set)) })
+	JobIndexers        = indexer(func(job *batchv1.Job) []cluster.GangKey { return only(JobSetKey(job)) })
 )
+
+// FinishedPodIndexers depends on the Kinds, so those have to be set first.
+func (o *Owners) FinishedPodIndexers() cache.Indexers { return indexer(o.possibleKeys) }
 
 func named[T metav1.Object](store cache.Store, namespace, name string) (object T, found bool) {
 	if store == nil {

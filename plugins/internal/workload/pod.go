@@ -21,6 +21,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/resource"
 	"muster.dev/muster/plugins/internal/placement"
+	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
 // EvictionPrefix starts the message of the DisruptionTarget condition on Muster's victims, and tells them from other schedulers'.
@@ -59,9 +60,10 @@ func ForeignPod(pod *corev1.Pod) cluster.PodSpec {
 }
 
 // Pod reads a member of a gang.
-func Pod(pod *corev1.Pod, gang cluster.GangKey) cluster.PodSpec {
-	spec := ForeignPod(pod)
+func Pod(pod *corev1.Pod, place Place) cluster.PodSpec {
+	spec, gang := ForeignPod(pod), place.Gang
 	spec.GangKey, spec.Shape = gang, placement.Shape(pod)
+	spec.Role, spec.Index, spec.Indexed, spec.Leads = place.Role, place.Index, place.Indexed, place.Leads
 	spec.Priority = schedulinghelpers.PodPriority(pod)
 	spec.Nominated = pod.Status.NominatedNodeName
 	spec.Gated = len(pod.Spec.SchedulingGates) > 0
@@ -72,7 +74,7 @@ func Pod(pod *corev1.Pod, gang cluster.GangKey) cluster.PodSpec {
 	}
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
 		spec.Replaced = gang.Kind != kindPod
-		if gang.Kind == kindDeployment {
+		if rollsOut(gang) {
 			spec.Revision = string(controller.UID)
 		}
 	}
@@ -97,14 +99,14 @@ func Checkpoint(pod *corev1.Pod) (time.Time, error) {
 	at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(text)))
 	if err != nil {
 		return time.Time{}, fmt.Errorf("pod %q has %s: %s, which must be an RFC 3339 time such as 2026-01-31T12:00:00Z",
-			pod.Name, v1alpha1.LastCheckpointAnnotation, quoted(text))
+			pod.Name, v1alpha1.LastCheckpointAnnotation, annotation.Quoted(text))
 	}
 	return at, nil
 }
 
 // readRecord reads what was written when the pod was bound, and since. Before the bind, anybody could have written it.
 func readRecord(pod *corev1.Pod, spec *cluster.PodSpec) {
-	if queue := pod.Annotations[v1alpha1.AdmittedQueueAnnotation]; validQueueName(queue) {
+	if queue := pod.Annotations[v1alpha1.AdmittedQueueAnnotation]; annotation.ValidQueueName(queue) {
 		spec.Admitted = queue
 	}
 	if pool := pod.Annotations[v1alpha1.AdmittedPoolAnnotation]; len(validation.IsValidLabelValue(pool)) == 0 {

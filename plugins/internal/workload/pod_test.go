@@ -11,11 +11,11 @@ import (
 
 func TestARecordCountsOnlyOnABoundPod(t *testing.T) {
 	pod := aPod("p", v1alpha1.AdmittedQueueAnnotation+": q", v1alpha1.BackfillUntilAnnotation+": 2030-01-01T00:00:00Z")
-	if spec := Pod(pod, OwnKey(pod)); spec.Admitted != "" || !spec.BackfillUntil.IsZero() {
+	if spec := Pod(pod, Place{}); spec.Admitted != "" || !spec.BackfillUntil.IsZero() {
 		t.Errorf("a pending pod is admitted to %q and backfills until %s", spec.Admitted, spec.BackfillUntil)
 	}
 	pod.Spec.NodeName = "node"
-	if spec := Pod(pod, OwnKey(pod)); spec.Admitted != "q" || !spec.BackfillUntil.Equal(dawn) {
+	if spec := Pod(pod, Place{}); spec.Admitted != "q" || !spec.BackfillUntil.Equal(dawn) {
 		t.Errorf("a bound pod is admitted to %q and backfills until %s", spec.Admitted, spec.BackfillUntil)
 	}
 }
@@ -27,7 +27,7 @@ func TestOnlyMustersOwnMarkMakesAVictim(t *testing.T) {
 		pod.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Message: message, LastTransitionTime: metav1.NewTime(dawn),
 		}}
-		if got := !Pod(pod, OwnKey(pod)).Evicted.IsZero(); got != want {
+		if got := !Pod(pod, Place{}).Evicted.IsZero(); got != want {
 			t.Errorf("with %q, evicted is %t", message, got)
 		}
 	}

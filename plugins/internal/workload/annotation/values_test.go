@@ -1,4 +1,4 @@
-package workload
+package annotation
 
 import (
 	"fmt"
@@ -23,9 +23,9 @@ var minimums = map[string]int{
 
 func TestMinimums(t *testing.T) {
 	for text, want := range minimums {
-		got, err := parseMinimum(text)
-		if (err != nil) != (want == 0) || err == nil && got.of(7) != want {
-			t.Errorf("%q gives %d of 7 (%v), want %d", text, got.of(7), err, want)
+		got, err := ParseCount(text)
+		if (err != nil) != (want == 0) || err == nil && got.Of(7) != want {
+			t.Errorf("%q gives %d of 7 (%v), want %d", text, got.Of(7), err, want)
 		}
 	}
 }
@@ -35,14 +35,14 @@ func FuzzMinimum(f *testing.F) {
 		f.Add(text, uint16(7))
 	}
 	f.Fuzz(func(t *testing.T, text string, desired uint16) {
-		got, err := parseMinimum(text)
+		got, err := ParseCount(text)
 		if err != nil {
 			return
 		}
-		canonical, n := strconv.Itoa(got.pods), got.of(int(desired))
-		if got.percent > 0 {
-			canonical = fmt.Sprintf("%d%%", got.percent)
-			if asked := int(desired) * got.percent; desired > 0 && (n*100 < asked || (n-1)*100 >= asked) {
+		canonical, n := strconv.Itoa(got.Pods), got.Of(int(desired))
+		if got.Percent > 0 {
+			canonical = fmt.Sprintf("%d%%", got.Percent)
+			if asked := int(desired) * got.Percent; desired > 0 && (n*100 < asked || (n-1)*100 >= asked) {
 				t.Errorf("%q of %d is %d, which is not rounded up", text, desired, n)
 			}
 		}
@@ -50,7 +50,7 @@ func FuzzMinimum(f *testing.F) {
 			t.Errorf("%q of %d is %d", text, desired, n)
 		}
 		for _, same := range []string{canonical, "\t" + strings.ToUpper(text) + " "} {
-			if again, err := parseMinimum(same); again != got {
+			if again, err := ParseCount(same); again != got {
 				t.Errorf("%q is %+v, but %q is %+v (%v)", text, got, same, again, err)
 			}
 		}
@@ -59,7 +59,7 @@ func FuzzMinimum(f *testing.F) {
 
 // runtimes has zero for a text that is refused.
 var runtimes = map[string]time.Duration{
-	"90m": 90 * time.Minute, " 1H30M\n": 90 * time.Minute, "1.5h": 90 * time.Minute, "45s": 45 * time.Second, "87600h": maxRuntime,
+	"90m": 90 * time.Minute, " 1H30M\n": 90 * time.Minute, "1.5h": 90 * time.Minute, "45s": 45 * time.Second, "87600h": MaxRuntime,
 	"": 0, "90": 0, "0s": 0, "-5m": 0, "1,5h": 0, "90 min": 0, "01:30:00": 0, "2d": 0, "PT90M": 0, "87601h": 0, "9999999999h": 0,
 }
 
@@ -80,7 +80,7 @@ func FuzzRuntime(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, _ := parseRuntime(got.String()); again != got || got <= 0 || got > maxRuntime {
+		if again, _ := parseRuntime(got.String()); again != got || got <= 0 || got > MaxRuntime {
 			t.Errorf("%q gives %s, which gives %s", text, got, again)
 		}
 	})
@@ -124,16 +124,8 @@ func FuzzNames(f *testing.F) {
 			}
 		}
 		// An escape takes up to four characters for each byte.
-		if shown := quoted(text); !utf8.ValidString(shown) || strings.ContainsAny(shown, "\r\n") || len(shown) > 4*maxQuoted+len(`""...`) {
+		if shown := Quoted(text); !utf8.ValidString(shown) || strings.ContainsAny(shown, "\r\n") || len(shown) > 4*maxQuoted+len(`""...`) {
 			t.Errorf("%q is quoted as %s", text, shown)
 		}
 	})
-}
-
-func TestCountingIndexes(t *testing.T) {
-	for list, want := range map[string]int{"": 0, "3": 1, "1,3-5": 4, "5-3": 0, "x,2": 1} {
-		if got := countIndexes(list); got != want {
-			t.Errorf("%q has %d indexes, want %d", list, got, want)
-		}
-	}
 }

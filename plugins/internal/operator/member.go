@@ -1,0 +1,105 @@
+package operator
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/plugins/internal/workload/annotation"
+)
+
+// NoIndex is for a pod that has none.
+const NoIndex = -1
+
+// Member is what a pod's labels say about its place in an operator's workload.
+type Member struct {
+	// Kind is nil for a pod of no known kind. It may still have a Role.
+	Kind *Kind
+	// Object is the name of the one that the pod belongs to.
+	Object string
+	Role   string
+	Leads  bool
+	// Replica counts the Jobs, groups or multi-host workers of the role, and Index the pods in one of those.
+	Replica, Index int
+}
+
+// MemberOf reads nothing but the pod.
+func (k Kinds) MemberOf(pod *corev1.Pod) Member {
+	for _, kind := range k.described {
+		if member, is := kind.describedMember(pod); is {
+			return member
+		}
+	}
+	labels := pod.Labels
+	switch {
+	case labels[LWSName] != "" && labels[LWSGroupIndex] != "":
+		return leaderWorkerSetMember(pod)
+	case labels[JobSetName] != "":
+		return Member{
+			Kind: JobSet, Object: labels[JobSetName], Role: annotation.RoleName(labels[JobSetReplicatedJob]),
+			Replica: ParseIndex(labels[jobSetJobIndex]), Index: ParseIndex(pod.Annotations[batchv1.JobCompletionIndexAnnotation]),
+		}
+	case labels[kubeflowOperator] != "":
+		return unlessOrphan(pod, kubeflowMember(pod))
+	case labels[rayNodeType] != "":
+		return unlessOrphan(pod, rayMember(pod))
+	case labels[sparkRole] != "":
+		return sparkMember(pod)
+	}
+	return Member{Index: NoIndex}
+}
+
+// unlessOrphan is for the operators whose pods always have a controller, until their object is deleted without them.
+func unlessOrphan(pod *corev1.Pod, member Member) Member {
+	if member.Object == "" || metav1.GetControllerOfNoCopy(pod) == nil {
+		member.Kind = nil
+	}
+	return member
+}
+
+// ParseIndex returns NoIndex for anything but a number that is not negative.
+func ParseIndex(text string) int {
+	if text == "" {
+		return NoIndex
+	}
+	n, err := strconv.ParseUint(text, 10, 30)
+	if err != nil {
+		return NoIndex
+	}
+	return int(n)
+}
+
+// Ordinal is the number after the last dash of a name, or NoIndex.
+func Ordinal(name string) int { return ParseIndex(name[strings.LastIndexByte(name, '-')+1:]) }
+
+const (
+	kubeflowPrefix       = "training.kubeflow.org/"
+	kubeflowOperator     = kubeflowPrefix + "operator-name"
+	kubeflowJobName      = kubeflowPrefix + "job-name"
+	kubeflowJobRole      = kubeflowPrefix + "job-role"
+	kubeflowReplicaType  = kubeflowPrefix + "replica-type"
+	kubeflowReplicaIndex = kubeflowPrefix + "replica-index"
+
+	mpiOperator, pyTorchOperator = "mpi-operator", "pytorchjob-controller"
+	launcher, master             = "launcher", "master"
+)
+
+func kubeflowMember(pod *corev1.Pod) Member {
+	labels := pod.Labels
+	member := Member{
+		Object: labels[kubeflowJobName], Role: annotation.RoleName(cmp.Or(labels[kubeflowReplicaType], labels[kubeflowJobRole])),
+		Index: ParseIndex(labels[kubeflowReplicaIndex]),
+	}
+	member.Leads = member.Role == launcher || member.Role == master || member.Role == "chief"
+	switch labels[kubeflowOperator] {
+	case mpiOperator:
+		member.Kind = mpiJob
+	case pyTorchOperator:
+		member.Kind = pyTorchJob
+	}
+	return member
+}

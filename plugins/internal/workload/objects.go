@@ -1,0 +1,184 @@
+package workload
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload/annotation"
+)
+
+func (o *Owners) object(kind *operator.Kind, namespace, name string) (*operator.Object, bool) {
+	return named[*operator.Object](o.cacheOf(kind.Resource), namespace, name)
+}
+
+// chain is an operator's object, after the one that controls it, if any. It is empty where they cannot be read.
+type chain []*operator.Object
+
+// object is nil for an empty chain.
+func (c chain) object() *operator.Object {
+	if len(c) == 0 {
+		return nil
+	}
+	return c[len(c)-1]
+}
+
+func (c chain) stopped() bool {
+	return slices.ContainsFunc(c, func(o *operator.Object) bool { return o.Stopped })
+}
+
+func sourceOf(o *operator.Object) source { return annotation.On(o.Kind.Name, &o.ObjectMeta) }
+
+// tiers has one for each object, since the upper one overrides what it has copied to the lower.
+func (c chain) tiers() (tiers [][]source) {
+	for _, o := range c {
+		tiers = append(tiers, []source{sourceOf(o)})
+	}
+	return tiers
+}
+
+// find makes the gang wait for an object that should be cached and is not. gone is then true.
+func (d *description) find(kind *operator.Kind, name string) (c chain, gone bool) {
+	object, gone := d.findOne(kind, name)
+	if object == nil {
+		return nil, gone
+	}
+	c = chain{object}
+	ref := metav1.GetControllerOfNoCopy(object)
+	if above := d.Kinds.Of(ref); above != nil {
+		if parent, _ := d.findOne(above, ref.Name); parent != nil {
+			c = chain{parent, object}
+		}
+	}
+	for _, o := range c {
+		d.setHint(sourceOf(o), o.QueueField, o.Queue)
+	}
+	return c, false
+}
+
+func (d *description) findOne(kind *operator.Kind, name string) (object *operator.Object, gone bool) {
+	d.reads = append(d.reads, Name(kind.Name, d.key.Namespace, name))
+	store := d.cacheOf(kind.Resource)
+	if store == nil {
+		// Its CRD may have been installed a moment ago. A gang that has had a node must not lose its room over that.
+		fresh := !slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return !p.Waiting() })
+		if d.Optional != nil && !d.Optional.Unavailable(kind.Resource, d.key) && fresh {
+			d.awaitOwner(cluster.GangKey{Kind: kind.Name, Name: name})
+		}
+		return nil, false
+	}
+	object, cached := named[*operator.Object](store, d.key.Namespace, name)
+	if !cached {
+		d.awaitOwner(cluster.GangKey{Kind: kind.Name, Name: name})
+	} else if object.Unreadable != "" {
+		d.refuse(v1alpha1.InvalidSpec, "%s %q cannot be read: %.*s", kind.Name, name, maxNote, object.Unreadable)
+	}
+	return object, !cached
+}
+
+// findFor returns nothing for a pod of no operator, or one that its object has left behind.
+func (d *description) findFor(pod *corev1.Pod) (c chain, gone bool) {
+	member := d.Kinds.MemberOf(pod)
+	if member.Kind == nil || d.orphaned(pod, &member) {
+		return nil, false
+	}
+	return d.find(member.Kind, member.Object)
+}
+
+// orphaned reports whether the pod's Job, or the StatefulSet of its leaders, has no controller.
+func (d *description) orphaned(pod *corev1.Pod, member *operator.Member) bool {
+	var link metav1.Object
+	var cached bool
+	switch member.Kind {
+	case operator.LeaderWorkerSet:
+		link, cached = named[metav1.Object](d.StatefulSets, pod.Namespace, member.Object)
+	case operator.JobSet:
+		key, _ := controllerKey(pod)
+		link, cached = lookUp[metav1.Object](d.Jobs, key)
+	}
+	return cached && metav1.GetControllerOfNoCopy(link) == nil
+}
+
+// objectsOfAll is for a gang whose pods may belong to several operators' objects. It has the upper ones first.
+func (d *description) objectsOfAll() [][]source {
+	var upper, lower []source
+	seen := sets.New[string]()
+	for _, p := range slices.Backward(d.pods) {
+		if !p.Replaced && p.Role == "" || seen.Has(controllerUID(p.Object)) {
+			continue
+		}
+		seen.Insert(controllerUID(p.Object))
+		problem, provisional := d.spec.Problem, d.spec.Provisional
+		c, gone := d.findFor(p.Object)
+		if gone && !p.Waiting() {
+			// The rest of the gang goes on without what was deleted.
+			d.spec.Problem, d.spec.Provisional = problem, provisional
+		}
+		if len(c) > 0 {
+			upper, lower = append(upper, sourceOf(c[0])), append(lower, sourceOf(c.object()))
+		}
+	}
+	if upper == nil {
+		return nil
+	}
+	return [][]source{upper, lower}
+}
+
+// readQueueAbove is for what an operator runs beside its gang, such as the Job that submits a RayJob, and for the pods
+// of a kind that is not watched yet.
+func (d *description) readQueueAbove(owners ...*metav1.ObjectMeta) {
+	if len(d.pods) == 0 {
+		return
+	}
+	c, _ := d.findFor(d.pods[0].Object)
+	for _, owner := range owners {
+		ref := metav1.GetControllerOfNoCopy(owner)
+		if kind := d.Kinds.Of(ref); kind != nil && c == nil {
+			c, _ = d.find(kind, ref.Name)
+		}
+	}
+	if c != nil && !d.Queue.Set() {
+		var err error
+		d.Queue, err = annotation.Queue(c.tiers()...)
+		d.invalid(err)
+		d.readHint(c.tiers()...)
+	}
+}
+
+// ownBy leaves a PodGroup as the owner that it is.
+func (d *description) ownBy(c chain) {
+	if d.key.Kind != kindPodGroup {
+		d.own(c[0].Kind.Resource.GroupVersion().String(), sourceOf(c[0]))
+	}
+}
+
+// madeByOperator describes the gang from its operator's object, if that owns the PodGroup. The object knows which pods
+// come later, and what the PodGroup's minimum stands for.
+func (d *description) madeByOperator(g *group) bool {
+	if len(g.Meta.OwnerReferences) == 0 || len(d.pods) == 0 {
+		return false
+	}
+	pod := d.pods[len(d.pods)-1].Object
+	c, _ := d.findFor(pod)
+	owns := func(o *operator.Object) bool {
+		return slices.ContainsFunc(g.Meta.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == o.UID })
+	}
+	if !slices.ContainsFunc(c, owns) || len(c.object().Parts) == 0 {
+		return false
+	}
+	switch key, _ := JobSetKey(pod); {
+	case c.object().Kind == operator.LeaderWorkerSet, c.object().Kind == operator.JobSet && !IsCoscheduling(d.key):
+		// It may have a PodGroup for each group or Job.
+		return false
+	case c.object().Kind == operator.JobSet:
+		d.jobSet(key, g)
+	default:
+		d.operated(g)
+	}
+	return true
+}
