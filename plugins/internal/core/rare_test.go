@@ -308,3 +308,31 @@ func TestAPodThatReservesInPlaceOfMinResourcesStillPassesTheHeadOfItsQueue(t *te
 	w.pass(2 * time.Hour)
 	w.runs(group, 2)
 }
+
+func TestAMemberThatGrowsIntoASiblingsSlotCostsNoPreemptorItsRoom(t *testing.T) {
+	w := nodesOf(t, 5)
+	w.queue("other")
+	web := w.gang("web", 2, 1, minimum(1), service, in("other"))
+	w.gang("victim", 1, 2)
+	urgent := w.gang("urgent", 1, 3, priority(1))
+	w.edit(web, sized(gpus(2), cpusAndGPUs(1, 1)))
+	for _, p := range w.runs(web, 2) {
+		w.remove(p)
+	}
+	w.drain()
+	w.runs(web, 1)
+	w.runs(urgent, 1)
+}
+
+func TestASlotThatComesToPayForASharedDeviceKeepsToTheLimit(t *testing.T) {
+	w := nodesOf(t, 0)
+	w.queue("q")
+	payer := w.gang("payer", 1, 0, in("q"), sized(cpus(1)), shares("d"), priority(1))
+	w.gang("victim", 1, 0, in("q"), sized(cpus(95)))
+	urgent := w.gang("urgent", 1, 0, in("q"), sized(cpus(95)), shares("d"), priority(1))
+	w.waits(urgent, v1alpha1.WaitingForVictims)
+	w.finish(payer.pods[0])
+	w.queue("q", limited(amounts{gpu: forbidden}))
+	w.rest()
+	w.waits(urgent, v1alpha1.ExceedsQueueLimit)
+}
