@@ -4,6 +4,9 @@ package visibility
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -21,6 +24,7 @@ import (
 	"k8s.io/apiserver/pkg/util/compatibility"
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
 	"k8s.io/utils/clock"
 
 	"muster.dev/muster/internal/apiservice"
@@ -29,9 +33,7 @@ import (
 
 const (
 	// serverName is the name in every replica's certificate, whatever its address.
-	serverName = "muster-visibility"
-	// certificateLife outlasts the process, which takes the key with it.
-	certificateLife = 20 * 365 * 24 * time.Hour
+	serverName      = "muster-visibility"
 	shutdownTimeout = 2 * time.Second
 )
 
@@ -129,15 +131,23 @@ func serverConfig(cfg Config, listener net.Listener, certificate dynamiccertific
 	return config
 }
 
+// selfSigned takes an elliptic key, since making an RSA key would hold up the first binds.
 func selfSigned() (dynamiccertificates.CertKeyContentProvider, error) {
-	certificate, key, err := certutil.GenerateSelfSignedCertKeyWithOptions(certutil.SelfSignedCertKeyOptions{
-		Host:   serverName,
-		MaxAge: certificateLife,
-	})
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, fmt.Errorf("making a serving key: %w", err)
+	}
+	// Another replica's clock may be behind.
+	certificate, err := certutil.NewSelfSignedCACert(certutil.Config{CommonName: serverName, NotBefore: time.Now().Add(-time.Hour)}, key)
 	if err != nil {
 		return nil, fmt.Errorf("making a serving certificate: %w", err)
 	}
-	return dynamiccertificates.NewStaticCertKeyContent(serverName, certificate, key)
+	certificatePEM, certificateErr := certutil.EncodeCertificates(certificate)
+	keyPEM, keyErr := keyutil.MarshalPrivateKeyToPEM(key)
+	if err := errors.Join(certificateErr, keyErr); err != nil {
+		return nil, fmt.Errorf("encoding a serving certificate: %w", err)
+	}
+	return dynamiccertificates.NewStaticCertKeyContent(serverName, certificatePEM, keyPEM)
 }
 
 // anyClientCA makes the handshake ask for a client certificate without naming an issuer.
