@@ -336,3 +336,17 @@ func TestASlotThatComesToPayForASharedDeviceKeepsToTheLimit(t *testing.T) {
 	w.rest()
 	w.waits(urgent, v1alpha1.ExceedsQueueLimit)
 }
+
+func TestTheLabelsThatABindAddsHaveNobodyTriedAgain(t *testing.T) {
+	w := nodesOf(t, 8)
+	w.gang("large", 1, 16)
+	small := w.submit(newJob("small", 1, 1))
+	w.decide()
+	turns, p := w.turns, small.pods[0]
+	p.object = p.object.DeepCopy()
+	p.object.Labels = map[string]string{corev1.LabelTopologyZone: "a"}
+	w.rest()
+	if w.runs(small, 1); w.turns != turns {
+		t.Errorf("the bind was followed by %d turns", w.turns-turns)
+	}
+}

@@ -26,9 +26,9 @@ func (s *State) SetPod(spec cluster.PodSpec) {
 		// The plan stands as it was made. Return is followed by the pod as it is then.
 		return
 	}
-	// Only the Placer reads these.
-	if !maps.Equal(p.Object.Labels, spec.Object.Labels) ||
-		len(p.Object.Status.ResourceClaimStatuses) != len(spec.Object.Status.ResourceClaimStatuses) {
+	// Only the Placer reads these. The labels that a bind adds, its node's zone and region, are no more news than the bind.
+	if plan == nil && (!maps.Equal(p.Object.Labels, spec.Object.Labels) ||
+		len(p.Object.Status.ResourceClaimStatuses) != len(spec.Object.Status.ResourceClaimStatuses)) {
 		s.Reconsider()
 	}
 	if plan != nil {
