@@ -344,7 +344,7 @@ func TestTheLabelsThatABindAddsHaveNobodyTriedAgain(t *testing.T) {
 	w.decide()
 	turns, p := w.turns, small.pods[0]
 	p.object = p.object.DeepCopy()
-	p.object.Labels = map[string]string{corev1.LabelTopologyZone: "a"}
+	p.object.Labels = map[string]string{"topology.kubernetes.io/zone": "a"}
 	w.rest()
 	if w.runs(small, 1); w.turns != turns {
 		t.Errorf("the bind was followed by %d turns", w.turns-turns)
