@@ -42,6 +42,7 @@ var exampleTests = map[string]func(*testing.T){
 	"job.yaml":             startsWhole("job.yaml", "job-train", 4, nodes(3, gpus(4)), nodes(1, gpus(4))),
 	"jobset.yaml":          startsWhole("jobset.yaml", "jobset-pretrain", 5, nodes(3, gpus(4)), nodes(1, gpus(4)), realOperators()),
 	"leaderworkerset.yaml": leaderWorkerSetExample,
+	"mpijob.yaml":          startsWhole("mpijob.yaml", "mpijob-solver", 5, nodes(3, gpus(4)), nodes(1, gpus(4)), realOperators()),
 	"podgroup.yaml":        startsWhole("podgroup.yaml", "podgroup-allreduce", 3, nodes(1, gpus(8)), nodes(1, gpus(8)), operatorCRD()),
 	"pods.yaml":            startsWhole("pods.yaml", "gang-agent", 2, nodes(1, gpus(8)), nodes(1, gpus(1))),
 	"statefulset.yaml":     startsWhole("statefulset.yaml", "statefulset-shards", 3, nodes(2, gpus(4)), nodes(1, gpus(4))),

@@ -45,6 +45,30 @@ func TestJobSetIsOneGangThatKeepsItsRoomInARestart(t *testing.T) {
 	}
 }
 
+func TestJobSetNamesItsQueue(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)), queue("q", limit(gpus(8))))
+	set := c.JobSet("set", in("q"), jobsPart("workers", 1, replicas(2), gpus(5)))
+	c.Waits(set, ExceedsQueueLimit, "limit of 8")
+	c.NeverBound(set)
+
+	c.Update(queue("q", limit(gpus(10))))
+	c.Runs(set, 2)
+	c.Uses("q", gpus(10))
+}
+
+func TestJobSetWithExclusivePlacementStartsOnAnEmptyCluster(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 2), rack("b", 2))
+	set := c.JobSet("set", rackForEachJob(), jobsPart("workers", 2, replicas(2), gpus(8)))
+	c.RunsInRacks(set, podsByRack{"a": 2, "b": 2})
+}
+
+func TestJobSetWithExclusivePlacementWaitsUntilEachJobFitsARack(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 1), rack("b", 4), rack("c", 1))
+	set := c.JobSet("set", rackForEachJob(), jobsPart("workers", 2, replicas(2), gpus(8)))
+	c.StartsOnlyWith(set, 4, rack("c", 1))
+	c.RunsInRacks(set, podsByRack{"b": 2, "c": 2})
+}
+
 func TestJobSetWithAMinimumForEachStepStartsThemInOrder(t *testing.T) {
 	c := cluster(t, realOperators(), nodes(2, gpus(8)))
 	set := c.JobSet("set", secondAfterFirstIs(jobsetv1alpha2.DependencyComplete),
@@ -54,6 +78,27 @@ func TestJobSetWithAMinimumForEachStepStartsThemInOrder(t *testing.T) {
 
 	c.Add(nodes(1, gpus(8)))
 	c.Runs(set, 3)
+}
+
+func TestJobSetStartsItsStepsInOrderWithNoAnnotation(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	set := c.JobSet("set", secondAfterFirstIs(jobsetv1alpha2.DependencyComplete),
+		jobsPart("prepare", 1, gpus(8)), jobsPart("workers", 1, replicas(2), gpus(8)))
+	c.Finish(c.Runs(set, 1)...)
+	c.Finish(c.RunsOnly(set, "set-workers", 2)...)
+	c.JobSetCompletes(set, 0)
+}
+
+func TestJobSetDriverStartsFirstWithRoomForItsWorkers(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(1, gpus(8)))
+	set := c.JobSet("set", secondAfterFirstIs(jobsetv1alpha2.DependencyReady),
+		jobsPart("driver", 1, cpus("1"), neverReady()), jobsPart("workers", 1, replicas(2), gpus(8)))
+	c.StartsOnlyWith(set, 1, nodes(1, gpus(8)))
+	rival := c.Rival()
+
+	c.LetBeReady(c.Runs(set, 1)[0])
+	c.Runs(set, 3)
+	c.NeverBound(rival)
 }
 
 func TestJobSetIsEvictedWholeAndCountsNoRestart(t *testing.T) {
@@ -83,4 +128,37 @@ func TestJobSetThatIsSuspendedKeepsNothing(t *testing.T) {
 	c.Waits(set, WaitingForNodes)
 	c.Delete(rival)
 	c.Runs(set, 2)
+}
+
+func TestJobSetWithExclusivePlacementKeepsItsRacksInARestart(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 2), rack("b", 2))
+	set := c.JobSet("set", rackForEachJob(), restartsOnFailure(), jobsPart("workers", 2, replicas(2), gpus(8)))
+	pods, rival := c.Runs(set, 4), c.Rival()
+
+	c.Fail(pods[1])
+	c.RunsAnew(set, pods, 4)
+	c.NeverBound(rival)
+}
+
+func TestJobSetWithExclusivePlacementSharesNoRackThatHasRoomForTwoJobs(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 4), node("cpu"))
+	set := c.JobSet("set", jobsPart("driver", 1, onNode("cpu")), jobsPart("workers", 2, rackForEachJob(), replicas(2), gpus(8)))
+	c.StartsOnlyWith(set, 5, rack("b", 2))
+	c.RunsInRacks(set, podsByRack{"": 1, "a": 2, "b": 2})
+}
+
+func TestJobSetThatStartsInOrderIsOneGang(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	set := c.JobSet("set", jobsPart("store", 1, cpus("1")), jobsPart("driver", 1, gpus(8)), jobsPart("workers", 2, gpus(8)),
+		withJobSet(func(s *jobsetv1alpha2.JobSetSpec) {
+			s.StartupPolicy = &jobsetv1alpha2.StartupPolicy{StartupPolicyOrder: jobsetv1alpha2.InOrder}
+		}))
+	c.StartsOnlyWith(set, 4, nodes(1, gpus(8)))
+}
+
+func TestJobSetHasAMinimumForEachReplicatedJob(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(3, gpus(8)))
+	set := c.JobSet("set", minMember("prefill=1,decode=3"), gpus(8), jobsPart("prefill", 4), jobsPart("decode", 1, replicas(3)))
+	c.StartsOnlyWith(set, 4, nodes(1, gpus(8)))
+	c.Has(set, 3, isBound, namedLike("set-decode"))
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
+
+	"muster.dev/muster/apis/v1alpha1"
 )
 
 // leaderFirst has the workers created only once their leader is ready.
@@ -73,6 +75,84 @@ func TestLeaderWorkerSetThatIsDeletedKeepsNothing(t *testing.T) {
 	c.Reserves("q", gpus(0))
 }
 
+func TestLeaderWorkerSetNamesItsQueue(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)), queue("q", limit(gpus(8))))
+	group := c.LeaderWorkerSet("model", 2, in("q"), workerPart(gpus(5)))
+	c.Waits(group, ExceedsQueueLimit, "limit of 8")
+	c.NeverBound(group)
+
+	c.Update(queue("q", limit(gpus(10))))
+	c.Runs(group, 2)
+	c.Uses("q", gpus(10))
+}
+
+func TestLeaderWorkerSetNamesItsQueueOnlyOnWorkersThatComeLater(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)), queue("q", limit(gpus(8))))
+	group := c.LeaderWorkerSet("model", 2, leaderFirst(), gpus(8), leaderPart(), workerPart(in("q")))
+	c.Waits(group, ExceedsQueueLimit, "limit of 8")
+	c.NeverBound(group)
+
+	c.Update(queue("q", limit(gpus(16))))
+	c.Runs(group, 2)
+	c.Uses("q", gpus(16))
+}
+
+func TestLeaderWorkerSetLeaderWithoutGPUsWaitsForItsWorkersGPUs(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(1, gpus(8)))
+	group := c.LeaderWorkerSet("model", 3, leaderFirst(), leaderPart(cpus("1"), neverReady()), workerPart(gpus(8)))
+	c.StartsOnlyWith(group, 1, nodes(1, gpus(8)))
+
+	c.RestartScheduler()
+	rival := c.Rival()
+	c.LetBeReady(c.Runs(group, 1)[0])
+	c.Runs(group, 3)
+	c.NeverBound(rival)
+}
+
+func TestLeaderWorkerSetLeaderWithoutGPUsLeavesItsWorkersTheirRoomInARestart(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(4, gpus(8)))
+	group := c.LeaderWorkerSet("model", 5, leaderFirst(), slowToExit(), leaderPart(cpus("1")), workerPart(gpus(8)))
+	pods := c.Runs(group, 5)
+	rival := c.Rival()
+
+	c.DeletePod(pods[2])
+	c.RunsAnew(group, pods, 5)
+	c.NeverBound(rival)
+}
+
+func TestLeaderWorkerSetKeepsItsRoomInARollout(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(4, gpus(8)))
+	group := c.LeaderWorkerSet("model", 4, workerPart(gpus(8), slowToExit(), annotation(v1alpha1.ExpectedRuntimeAnnotation, "1h")))
+	pods := c.Runs(group, 4)
+	rival := c.Rival()
+
+	c.LeaderWorkerSet("model", 4, workerPart(gpus(8), slowToExit(), annotation(v1alpha1.ExpectedRuntimeAnnotation, "2h")))
+	c.RunsAnew(group, pods, 4)
+	c.NeverBound(rival)
+}
+
+func TestLeaderWorkerSetRolloutToLargerWorkersStartsWholeOrNotAtAll(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	group := c.LeaderWorkerSet("model", 3, slowToExit(), leaderPart(gpus(8)), workerPart(gpus(4)))
+	c.Runs(group, 3)
+
+	c.LeaderWorkerSet("model", 3, slowToExit(), leaderPart(gpus(8)), workerPart(gpus(8)))
+	c.Has(group, 3, isPending)
+	c.Waits(group, WaitingForNodes)
+	if binds := c.Steps(podBound, group); len(binds) != 3 {
+		t.Fatalf("want only the old group ever bound, but: %v", binds)
+	}
+	c.Add(nodes(1, gpus(8)))
+	c.Runs(group, 3)
+}
+
+func TestLeaderWorkerSetLeaderWithoutGPUsPicksARackThatFitsItsWorkers(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 2), rack("b", 2))
+	c.Runs(c.Pod("busy", gpus(8), onNode("node-1")), 1)
+	group := c.LeaderWorkerSet("model", 3, rackForEachGroup(), leaderPart(cpus("1")), workerPart(gpus(8)))
+	c.RunsInRacks(group, podsByRack{"b": 3})
+}
+
 func TestLeaderWorkerSetGroupsTakeARackEach(t *testing.T) {
 	c := cluster(t, realOperators(), rack("a", 2))
 	first := c.LeaderWorkerSet("model", 2, rackForEachGroup(), workerPart(gpus(4)))
@@ -101,4 +181,21 @@ func TestLeaderWorkerSetLeaderPreemptsForWorkersThatComeLater(t *testing.T) {
 
 	c.Runs(c.LeaderWorkerSet("model", 3, leaderFirst(), priority(100), leaderPart(cpus("1")), workerPart(gpus(8))), 3)
 	c.Evicted(2, filler)
+}
+
+func TestLeaderWorkerSetLeaderStaysOutsideItsWorkersRack(t *testing.T) {
+	c := cluster(t, realOperators(), node("cpu"), rack("a", 1), rack("b", 2))
+	group := c.LeaderWorkerSet("model", 3, leaderFirst(), inOneRack(), annotation(v1alpha1.TopologyRolesAnnotation, "worker"),
+		leaderPart(onNode("cpu")), workerPart(gpus(8)))
+	c.RunsInRacks(group, podsByRack{"": 1, "b": 2})
+}
+
+func TestLeaderWorkerSetKeepsItsRackInARestart(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 2))
+	group := c.LeaderWorkerSet("model", 3, rackForEachGroup(), slowToExit(), leaderPart(cpus("1")), workerPart(gpus(8)))
+	pods, rival := c.Runs(group, 3), c.Rival()
+
+	c.DeletePod(pods[0])
+	c.RunsAnew(group, pods, 3)
+	c.NeverBound(rival)
 }
