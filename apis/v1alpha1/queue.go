@@ -32,9 +32,9 @@ type Queue struct {
 	Status QueueStatus `json:"status,omitempty"`
 }
 
-// Order says whether gangs may pass the head of their queue.
+// Order says which gang of a queue goes first, and whether others may pass it.
 //
-// +kubebuilder:validation:Enum=BestEffortFIFO;StrictFIFO
+// +kubebuilder:validation:Enum=BestEffortFIFO;StrictFIFO;FairShare
 type Order string
 
 const (
@@ -42,6 +42,8 @@ const (
 	BestEffortFIFO Order = "BestEffortFIFO"
 	// StrictFIFO keeps every gang behind a head that waits.
 	StrictFIFO Order = "StrictFIFO"
+	// FairShare is BestEffortFIFO, but among gangs of one priority the user with the lowest share goes first.
+	FairShare Order = "FairShare"
 )
 
 // QueueSpec is what an administrator decides about a queue. Every field is optional.
@@ -62,6 +64,10 @@ type QueueSpec struct {
 	// +kubebuilder:validation:MaxProperties=256
 	// +kubebuilder:validation:XValidation:rule="!self.exists(r, type(self[r]) == int ? self[r] < 0 : self[r].startsWith('-'))",messageExpression="self.map(r, type(self[r]) == int ? self[r] < 0 : self[r].startsWith('-'), '%s: %s must not be negative'.format([r, self[r]]))[0]"
 	Limit corev1.ResourceList `json:"limit,omitempty"`
+	// UserLimit is a hard cap for each user, on all pools together and descendants included.
+	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule="!self.exists(r, type(self[r]) == int ? self[r] < 0 : self[r].startsWith('-'))",messageExpression="self.map(r, type(self[r]) == int ? self[r] < 0 : self[r].startsWith('-'), '%s: %s must not be negative'.format([r, self[r]]))[0]"
+	UserLimit corev1.ResourceList `json:"userLimit,omitempty"`
 	// Pools is in order of preference. A pool that is not listed is unlimited, has no guarantee and comes last.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:XValidation:rule="self.all(p, self.exists_one(other, other.name == p.name))",messageExpression="self.map(p, !self.exists_one(other, other.name == p.name), 'pool %s is listed more than once'.format([p.name]))[0]"
@@ -76,6 +82,18 @@ type QueueSpec struct {
 	// Order defaults to BestEffortFIFO.
 	// +kubebuilder:default=BestEffortFIFO
 	Order Order `json:"order,omitempty"`
+	// UsageHalfLife makes the shares of the queue's children and users their usage over time, in which the past counts half
+	// as much with each such span. Absent or 0s, only present usage counts.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration that is not negative, such as 90s, 10m or 1h30m"
+	UsageHalfLife *metav1.Duration `json:"usageHalfLife,omitempty"`
+	// Expedite has gangs that go first, in this order, each as namespace/gang. It gives them no quota and no right to evict.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=384
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')",message="must be a namespace and a gang's name, such as vision/job-paper"
+	// +listType=atomic
+	Expedite []string `json:"expedite,omitempty"`
 	// StarvationTimeout is how long the head waits before room is reserved for it. It defaults to 10m; 0s means never.
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:Type=string

@@ -138,7 +138,7 @@ func gangSpec(j *job) cluster.GangSpec {
 		Created: j.created, Queue: j.queue, Minimum: j.needed(), Succeeded: j.succeeded > 0, Desired: j.wanted(), Keep: j.wanted(),
 		Successors: j.successors, CreatesPodsGradually: j.gradual, Revision: revisionOf(j.revision), MinResources: toCore(j.minResources),
 		Runtime: j.runtime, Deadline: j.deadline, RequiredTopology: j.requiredTopology, PreferredTopology: strings.Fields(j.preferredTopology),
-		NotPreemptible: j.notPreemptible,
+		NotPreemptible: j.notPreemptible, User: j.user,
 	}
 	for _, r := range j.roles {
 		spec.Roles = append(spec.Roles, roleSpec(j, r))
@@ -155,6 +155,7 @@ func queueSpec(q *queue) quota.Spec {
 		Strict: q.strict, Suspended: q.suspended, StarvationTimeout: q.starvationTimeout, RepairTimeout: q.repairTimeout,
 		ReservationTimeout: q.reservationTimeout, Priority: q.priority, Runtime: quota.Tenure{Min: q.minRuntime, Max: q.maxRuntime},
 	}
+	spec.FairShare, spec.UserLimit, spec.HalfLife, spec.Expedite = q.fairShare, toCore(q.userLimit), q.halfLife, q.expedite
 	for _, pool := range q.pools {
 		spec.Pools = append(spec.Pools, quota.PoolSpec{Name: pool.name, Bounds: quota.Bounds{Guaranteed: toCore(pool.guaranteed), Limit: toCore(pool.limit)}})
 	}
@@ -190,6 +191,13 @@ func (s scheduler) due() time.Time          { return s.state.Due() }
 func (s scheduler) retryAll()               { s.state.RetryAll() }
 func (s scheduler) arrive(p *pod)           { s.state.Arrive(p.uid()) }
 func (s scheduler) report() *board.Snapshot { return s.state.Report() }
+
+// succeed takes over the shares' pasts, as a leader does from the record.
+func (s scheduler) succeed(last scheduler) {
+	if last.state != nil {
+		s.state.RestorePasts(last.state.Pasts())
+	}
+}
 
 func (s scheduler) setNode(n *node) {
 	s.state.SetDevices(n.Name, toCore(n.devices))

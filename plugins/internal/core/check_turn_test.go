@@ -38,6 +38,7 @@ func (w *world) checkStart(before snapshot, j *job, placed []*pod) {
 		w.checkWithinGuarantee(j, placed)
 	}
 	w.checkPools(j, placed)
+	w.checkUserLimits(j, placed)
 	if len(placed) == 1 {
 		w.checkAvoidsRefusals(before, placed[0])
 	}

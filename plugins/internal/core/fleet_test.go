@@ -26,7 +26,7 @@ func (q *queue) in(pool string) poolQuota {
 }
 
 func (q *queue) hasLimit() bool {
-	return !q.limit.isZero() || slices.ContainsFunc(q.pools, func(listed poolQuota) bool { return !listed.limit.isZero() })
+	return !q.limit.isZero() || !q.userLimit.isZero() || slices.ContainsFunc(q.pools, func(listed poolQuota) bool { return !listed.limit.isZero() })
 }
 
 func (q *queue) hasGuarantee() bool { return len(q.promised()) > 0 }

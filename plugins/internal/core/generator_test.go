@@ -22,6 +22,8 @@ type generator struct {
 	fleet    fleet
 	// crews adds gangs that have roles and groups.
 	crews bool
+	// fair adds users, their limits and their order, half-lives, and gangs that are expedited.
+	fair bool
 }
 
 // fleet is how the nodes and their GPUs differ.
@@ -123,6 +125,7 @@ func (g generator) queue(t *rapid.T, i int) *queue {
 	q.reservationTimeout = oneOf(t, "reservation", time.Hour, time.Minute, 0)
 	g.protect(t, q)
 	g.listPools(t, q)
+	g.share(t, q)
 	return q
 }
 
@@ -147,6 +150,7 @@ func (g generator) tinyQueue(t *rapid.T, i int) *queue {
 	q.strict = oneIn(t, 6, "strict")
 	g.protect(t, q)
 	g.listPools(t, q)
+	g.share(t, q)
 	return q
 }
 
@@ -167,6 +171,9 @@ func (g generator) plainJob(t *rapid.T, name string, mostReplicas int, queues []
 	}
 	if g.fleet == inPools && oneIn(t, 6, "selects a pool") {
 		j.selector = map[string]string{v1alpha1.PoolLabel: oneOf(t, "pool", poolNames...)}
+	}
+	if g.fair {
+		j.user = oneOf(t, "user", "", "ann", "bob")
 	}
 	if g.protects {
 		j.critical, j.notPreemptible = oneIn(t, 12, "critical"), oneIn(t, 6, "not preemptible")
@@ -246,6 +253,9 @@ func (g generator) events() map[string]func(*rapid.T) {
 			"edit a job": g.editJob, "edit the cluster": g.editCluster, "another scheduler binds": g.addForeignPod,
 			"retry": func(*rapid.T) { w.checkRetryStartsNothing() },
 		})
+	}
+	if g.fair {
+		events["expedite"], events["change a user"] = g.expedite, g.changeUser
 	}
 	if g.fleet == inPools {
 		events["relabel"] = func(t *rapid.T) {

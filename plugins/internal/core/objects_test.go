@@ -125,6 +125,10 @@ func (n *node) refuses(selector map[string]string) string {
 type queue struct {
 	name, parent      string
 	guaranteed, limit amounts
+	userLimit         amounts
+	fairShare         bool
+	halfLife          time.Duration
+	expedite          []string
 	pools             []poolQuota
 	weight, priority  int32
 	strict, suspended bool
@@ -140,8 +144,8 @@ func defaultQueue(name string) *queue {
 }
 
 func (q *queue) String() string {
-	return fmt.Sprintf("parent=%q guaranteed=%s limit=%s pools=%+v strict=%t suspended=%t closed=%t priority=%d runtime=%s..%s",
-		q.parent, q.guaranteed, q.limit, q.pools, q.strict, q.suspended, q.closed, q.priority, q.minRuntime, q.maxRuntime)
+	return fmt.Sprintf("parent=%q guaranteed=%s limit=%s pools=%+v strict=%t suspended=%t closed=%t priority=%d runtime=%s..%s %s",
+		q.parent, q.guaranteed, q.limit, q.pools, q.strict, q.suspended, q.closed, q.priority, q.minRuntime, q.maxRuntime, q.fairness())
 }
 
 func (q *queue) left(used amounts) amounts { return left(q.limit, used) }
@@ -158,7 +162,7 @@ func left(limits, used amounts) (left amounts) {
 
 // job is a workload whose controller keeps replicas pods in existence, less those that have succeeded.
 type job struct {
-	name, queue       string
+	name, queue, user string
 	replicas, minimum int
 	roles             []*role
 	// sizes are dealt to the pods in turn.

@@ -52,6 +52,14 @@ func TestThePromisesHoldWithRolesAndGroups(t *testing.T) {
 	})
 }
 
+func TestThePromisesHoldBetweenUsersAndOverTime(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		w.checksKeptRoom = true
+		generator{w: w, fair: true, mixed: rapid.Bool().Draw(t, "mixed"), protects: rapid.Bool().Draw(t, "protects")}.run(t)
+	})
+}
+
 func (g generator) run(t *rapid.T) {
 	for range rapid.IntRange(1, 4).Draw(t, "nodes") {
 		g.addNode(t)
@@ -72,7 +80,7 @@ func TestEvictionsEndInTinyStaticWorlds(t *testing.T) {
 		w.checksKeptRoom = true
 		generator{
 			w: w, mixed: rapid.IntRange(0, 3).Draw(t, "mixed") > 0, protects: rapid.Bool().Draw(t, "protects"),
-			fleet: oneOf(t, "fleet", allAlike, allAlike, inPools, withDevices), crews: oneIn(t, 4, "crews"),
+			fleet: oneOf(t, "fleet", allAlike, allAlike, inPools, withDevices), crews: oneIn(t, 4, "crews"), fair: oneIn(t, 4, "fair"),
 		}.runTiny(t)
 	})
 }

@@ -116,7 +116,7 @@ func (r room) takes(j *job, n int, each amounts) bool {
 
 func (r room) quotaTakes(j *job, request amounts) bool {
 	return !r.w.anyLevel(j.queue, func(q *queue) bool {
-		return !request.fitsIn(q.left(r.usage(q.name).minus(r.w.paidBySibling(j, q.name, r.stays))))
+		return !request.fitsIn(q.left(r.usage(q.name).minus(r.w.paidBySibling(j, q.name, r.stays)))) || !request.fitsIn(left(q.userLimit, r.usageBy(j, q.name)))
 	})
 }
 

@@ -56,6 +56,7 @@ func (w *world) restart() {
 	for _, p := range w.placed {
 		p.plan, p.request = nil, p.asked
 	}
+	last := w.sched
 	w.sched, w.placed = newScheduler(w), nil
 	w.sched.advance(w.now)
 	for _, n := range w.nodes {
@@ -70,6 +71,7 @@ func (w *world) restart() {
 	for _, r := range w.refusals {
 		w.sched.refused(r)
 	}
+	w.sched.succeed(last)
 	w.sched.lead()
 }
 

@@ -20,6 +20,10 @@ func Queue(queue *v1alpha1.Queue) quota.Spec {
 		spec.Pools = append(spec.Pools, quota.PoolSpec{Name: pool.Name, Bounds: bounds(pool.Guaranteed, pool.Limit)})
 	}
 	spec.Strict, spec.Suspended, spec.Priority = in.Order == v1alpha1.StrictFIFO, in.Suspend, in.Priority
+	spec.FairShare, spec.UserLimit, spec.Expedite = in.Order == v1alpha1.FairShare, resource.AmountsOf(in.UserLimit, resource.MaxQuota), in.Expedite
+	if in.UsageHalfLife != nil {
+		spec.HalfLife = in.UsageHalfLife.Duration
+	}
 	if in.Weight != nil {
 		spec.Weight = *in.Weight
 	}

@@ -40,7 +40,8 @@ func (s *Store) count(p *Pod) {
 		p.gang.add(p)
 	}
 	if p.queue != nil {
-		s.queues.Charge(p.queue, p.pool, p.Charge(), p.Priority, p.Exiting(), 1)
+		p.user = p.gang.User()
+		s.queues.Charge(p.queue, p.user, p.pool, p.Charge(), p.Priority, p.Exiting(), 1)
 	}
 	if p.standing > 0 {
 		if s.titled[p.queue] == nil {
@@ -62,7 +63,7 @@ func (s *Store) uncount(p *Pod) {
 		p.gang.remove(p)
 	}
 	if p.queue != nil {
-		s.queues.Charge(p.queue, p.pool, p.Charge(), p.Priority, p.Exiting(), -1)
+		s.queues.Charge(p.queue, p.user, p.pool, p.Charge(), p.Priority, p.Exiting(), -1)
 	}
 	if s.titled[p.queue].Delete(p).Len() == 0 {
 		delete(s.titled, p.queue)

@@ -47,6 +47,8 @@ type GangSpec struct {
 	Provisional bool
 
 	Queue string
+	// User is empty for a gang that belongs to its namespace.
+	User string
 	// NamespaceQueue is the queue that the namespace names, if any.
 	NamespaceQueue  string
 	NamespaceLabels labels.Set
@@ -110,10 +112,10 @@ type Gang struct {
 	homes      resource.Counter[home]
 	// priority outlasts the members, since a hold can.
 	priority int32
-	// charged is the sum over the live members.
-	charged   resource.Amounts
-	hasRun    bool
-	runsSince time.Time
+	// charged is the sum over the live members, and asks over the pending.
+	charged, asks resource.Amounts
+	hasRun        bool
+	runsSince     time.Time
 	// optedOut is when it was edited to be not preemptible.
 	optedOut time.Time
 	// critical counts the live members that are, and leaders the members that lead and use accelerators.
@@ -128,6 +130,17 @@ func (g *Gang) Spec() *GangSpec { return &g.spec }
 
 // Queue is where the gang waits, and where its next pods are charged.
 func (g *Gang) Queue() *quota.Queue { return g.queue }
+
+// User is whom the gang belongs to.
+func (g *Gang) User() string { return cmp.Or(g.spec.User, g.key.Namespace) }
+
+// Expedited returns the queue that lists the gang, or nil, and the gang's place in the lists from 1.
+func (g *Gang) Expedited() (by *quota.Queue, place int) {
+	return g.queue.Expedited(g.key.Namespace, g.key.GangName)
+}
+
+// Asks is the sum of the pending members' requests.
+func (g *Gang) Asks() resource.Amounts { return g.asks }
 
 // Members yields in no order.
 func (g *Gang) Members() iter.Seq[*Pod] { return maps.Values(g.members) }
@@ -211,7 +224,7 @@ func (g *Gang) add(p *Pod) {
 	g.members[p.Object.UID] = p
 	if p.phase == Pending {
 		i, _ := slices.BinarySearchFunc(g.pending, p, g.placedFirst)
-		g.pending = slices.Insert(g.pending, i, p)
+		g.pending, g.asks = slices.Insert(g.pending, i, p), g.asks.Plus(p.Request)
 	}
 	if p.Live() {
 		g.charged, g.runsSince = g.charged.Plus(p.Charge()), moment.Earliest(g.runsSince, moment.Earliest(p.RunsSince(), p.GangStarted))
@@ -223,7 +236,7 @@ func (g *Gang) remove(p *Pod) {
 	delete(g.members, p.Object.UID)
 	if p.phase == Pending {
 		i, _ := slices.BinarySearchFunc(g.pending, p, g.placedFirst)
-		g.pending = slices.Delete(g.pending, i, i+1)
+		g.pending, g.asks = slices.Delete(g.pending, i, i+1), g.asks.Minus(p.Request)
 	}
 	if p.Live() {
 		g.charged = g.charged.Minus(p.Charge())

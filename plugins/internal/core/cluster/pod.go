@@ -104,6 +104,8 @@ type Pod struct {
 	// queue is nil for another scheduler's pod. recorded means that it is final.
 	queue    *quota.Queue
 	recorded bool
+	// user is as the pod was last charged.
+	user string
 	// pool is the first with a name that its node was in, unless its record says otherwise.
 	pool         *quota.Pool
 	poolRecorded bool
@@ -130,6 +132,9 @@ func (p *Pod) Node() *Node { return p.node }
 
 // Queue is the one that the pod is charged to, which need not be its gang's any more.
 func (p *Pod) Queue() *quota.Queue { return p.queue }
+
+// User is whom a pod that has a Queue is charged to there.
+func (p *Pod) User() string { return p.user }
 
 // Charge is what the pod's queue pays for it. Quota reads this, and nodes read Request.
 func (p *Pod) Charge() resource.Amounts { return p.charge }

@@ -24,7 +24,7 @@ func (v *View) payer(sh quota.Share, device string) *Pod {
 
 // ChargeIn is what a pod adds to one of its queue's shares. Another queue there may pay for a device that it uses.
 func (v *View) ChargeIn(sh quota.Share, p *Pod) resource.Amounts {
-	if len(p.paysFor) == 0 {
+	if len(p.paysFor) == 0 || sh.User != "" {
 		return p.charge
 	}
 	return p.pool.Charge(p.Request.Plus(v.paidBy(p, sh)))

@@ -37,7 +37,10 @@ func NewStore(queues *quota.Tree) *Store {
 func (s *Store) SetStuckAfter(margin time.Duration) { s.stuckAfter = margin }
 
 // Advance sets the time.
-func (s *Store) Advance(now time.Time) { s.now = now }
+func (s *Store) Advance(now time.Time) {
+	s.now = now
+	s.queues.Advance(now)
+}
 
 // SetNode reports whether anything has changed that a decision reads.
 func (s *Store) SetNode(object *corev1.Node) (_ *Node, changed bool) {
@@ -104,6 +107,11 @@ func (s *Store) Describe(g *Gang, spec GangSpec) {
 	}
 	if len(before.Roles)+len(spec.Roles) > 0 {
 		g.tallyAnew()
+	}
+	if before.User != spec.User {
+		for _, p := range g.PodsThat(func(p *Pod) bool { return p.queue != nil }) {
+			s.recount(p)
+		}
 	}
 	if described := before.Queue != ""; described && spec.NotPreemptible && !before.NotPreemptible {
 		g.optedOut = s.now

@@ -89,7 +89,7 @@ func (v *View) Guaranteed() resource.Amounts { return v.queues.Guaranteed() }
 
 // Quota is the bounds on what the gang may start.
 func (v *View) Quota(g *Gang) quota.Quota {
-	return quota.Quota{Queue: g.queue, NotPreemptible: g.spec.NotPreemptible, Guaranteed: v.queues.Guaranteed(), Has: g.charged}
+	return quota.Quota{Queue: g.queue, User: g.User(), NotPreemptible: g.spec.NotPreemptible, Guaranteed: v.queues.Guaranteed(), Has: g.charged}
 }
 
 // Stuck means that nobody can count on the pod's exit, whether or not it has been asked to go.

@@ -83,7 +83,7 @@ func (c *Case) backfill(t try, placer fit.Placer) (_ Decision, found bool) {
 // borrowsFrom reports whether a pod of the gang on the node may take room or quota that the hold keeps.
 func (c *Case) borrowsFrom(h *hold.Hold, n *cluster.Node) bool {
 	return slices.ContainsFunc(c.Holds.On(n), func(slot *hold.Slot) bool { return slot.Hold() == h }) ||
-		slices.ContainsFunc(c.gang().Queue().Chain(), func(level *quota.Queue) bool { return len(level.Limit) > 0 && h.Gang().Queue().Under(level) })
+		slices.ContainsFunc(c.gang().Queue().Chain(), func(level *quota.Queue) bool { return level.Limited() && h.Gang().Queue().Under(level) })
 }
 
 // placeOver places the batch as if the holds were not there.

@@ -90,7 +90,7 @@ type History struct {
 
 // Line is what a decision has to know of other gangs' pasts.
 type Line interface {
-	// Ahead compares two gangs of one queue.
+	// Ahead reports whether the first gang is owed room before the second, by its place in their queue or by its share over time.
 	Ahead(a, b *cluster.Gang) bool
 	// RepairEnds is when the room for a gang's missing members is given up. It is zero for never.
 	RepairEnds(g *cluster.Gang) time.Time

@@ -7,6 +7,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/fit"
+	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
 
@@ -37,10 +38,11 @@ func shortOfMembers(v fit.View, p *cluster.Pod) explain.Wait {
 }
 
 func pastLimit(p *cluster.Pod) explain.Wait {
-	for _, level := range p.Queue().Chain() {
-		for _, limit := range level.Limit {
-			if used := level.Total().Usage().Used.Get(limit.Name); p.Charge().Get(limit.Name) > 0 && used > limit.Value {
-				return explain.Waitf(v1alpha1.WaitingForQuota, "queue %q would use %s, past its limit of %s", level.Name, resource.Of(limit.Name, used), limit.Number())
+	for sh := range (quota.Quota{Queue: p.Queue(), User: p.User()}).Capped() {
+		for _, limit := range sh.Cap() {
+			if used := sh.Usage().Used.Get(limit.Name); p.Charge().Get(limit.Name) > 0 && used > limit.Value {
+				return explain.Waitf(v1alpha1.WaitingForQuota, "queue %q would use %s, past its %s of %s",
+					sh.Queue.Name, resource.Of(limit.Name, used), quota.Shortage{User: sh.User}.Kind(), limit.Number())
 			}
 		}
 	}

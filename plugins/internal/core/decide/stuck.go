@@ -36,7 +36,7 @@ func (c *Case) stuckPods(b *batch.Batch, placer fit.Placer) string {
 		return ""
 	}
 	return c.wordStuck(slices.DeleteFunc(stuck, func(p *cluster.Pod) bool {
-		return !p.Queue().Under(short.Level) || p.Charge().Get(short.Resource) == 0
+		return !p.Queue().Under(short.Level) || short.User != "" && p.User() != short.User || p.Charge().Get(short.Resource) == 0
 	}))
 }
 

@@ -24,6 +24,8 @@ type Trigger struct {
 	Members []*cluster.Pod
 	// KeptFromIt means that the wait speaks of room that is kept for others.
 	KeptFromIt bool
+	// OnlyItsUser means that it waits for its own user's pods, and so holds up no other user.
+	OnlyItsUser bool
 }
 
 // Due reports whether the news could change the decision that set the trigger.

@@ -57,8 +57,8 @@ type signature struct {
 	history                                 History
 	neverPreempts, notPreemptible, critical bool
 	// namespace decides which stuck pods a wait may name.
-	namespace string
-	required  string
+	namespace, user string
+	required        string
 	// backfills and gap stand for the run time, which matters only in what reservations it lets the gang use:
 	// their number, and the start of the first.
 	backfills int
@@ -75,7 +75,7 @@ func (c *Case) signature() (_ signature, ok bool) {
 	key := signature{
 		queue: g.Queue(), kind: b.Members[0].Likeness(), need: b.Need, priority: g.Priority(), history: c.History,
 		neverPreempts: b.NeverPreempts(), notPreemptible: g.Spec().NotPreemptible, critical: b.Members[0].Critical,
-		required: g.Spec().RequiredTopology, namespace: g.Key().Namespace,
+		required: g.Spec().RequiredTopology, namespace: g.Key().Namespace, user: g.User(),
 	}
 	for _, h := range c.backfillable() {
 		key.backfills, key.gap = key.backfills+1, moment.Earliest(key.gap, c.Holds.Span(h).Last)

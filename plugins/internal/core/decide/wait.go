@@ -22,6 +22,7 @@ import (
 // waiting adds to a decision why the gang waits, and for what. placer may be nil if quota is short.
 func (c *Case) waiting(d Decision, t try, placer fit.Placer) Decision {
 	d.RetryOn = c.trigger(d.Outlook)
+	d.RetryOn.OnlyItsUser = !slices.ContainsFunc(c.tries, func(t try) bool { return t.short.User == "" && !t.short.Exceeds() })
 	if c.obstacle.Note == "" {
 		c.obstacle.Note = c.preemptor(t.batch).Forgone()
 	}
@@ -121,6 +122,12 @@ func forQuota(b *batch.Batch, short quota.Shortage) explain.Explanation {
 	bound, note := "limit of "+limit, ""
 	if short.Guarantee {
 		bound, note = "guarantee of "+limit, "a gang that is not preemptible starts only within the guarantee"
+	}
+	if short.User != "" {
+		bound = "userLimit of " + limit
+		if !short.Exceeds() {
+			name = fmt.Sprintf("user %q in %s", short.User, name)
+		}
 	}
 	wait := explain.Waitf(v1alpha1.WaitingForQuota, "needs %s for %s, but %s has less than that left of its %s", needed, subject(b), name, bound)
 	if short.Exceeds() {

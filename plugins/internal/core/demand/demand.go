@@ -149,7 +149,9 @@ func (d division) give(g *cluster.Gang, charge resource.Amounts) quota.Shortage 
 	})
 	if short.Level == nil {
 		for _, sh := range g.Queue().Shares() {
-			d.given[sh] = d.given[sh].Plus(charge)
+			if d.given[sh] = d.given[sh].Plus(charge); !sh.Own && len(sh.Queue.UserLimit) > 0 {
+				d.given[sh.Of(g.User())] = d.given[sh.Of(g.User())].Plus(charge)
+			}
 		}
 	}
 	return short

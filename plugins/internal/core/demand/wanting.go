@@ -59,7 +59,7 @@ func (w *Wanting) Divide(place func(*cluster.Gang) order.Place, changed func(*cl
 	}
 	for g, share := range divide(w.view, places) {
 		last := w.shares[g]
-		if w.shares[g] = &share; last == nil || last.Pods != share.Pods || last.Short.Level != share.Short.Level {
+		if w.shares[g] = &share; last == nil || last.Pods != share.Pods || last.Short.Share() != share.Short.Share() {
 			changed(g)
 		}
 	}

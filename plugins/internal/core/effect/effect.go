@@ -21,6 +21,7 @@ type Set struct {
 	Started   []Start
 	Evictions []Eviction
 	Expired   []Expiry
+	Expedited []Expediting
 	// Unrecorded has the pods that are bound, and lack the record of their queue or their pool.
 	Unrecorded    []Charge
 	Dropped       []cluster.GangKey
@@ -29,9 +30,9 @@ type Set struct {
 
 // Subject names a gang outside the core.
 type Subject struct {
-	Key   cluster.GangKey
-	Owner corev1.ObjectReference
-	Queue string
+	Key         cluster.GangKey
+	Owner       corev1.ObjectReference
+	Queue, User string
 }
 
 // Grant is room that a gang has got for some pods, and how.
@@ -75,6 +76,13 @@ type Expiry struct {
 	Live, Minimum int
 	// Evicted means that the rest of the gang goes.
 	Evicted bool
+}
+
+// Expediting is that a gang in line has been moved to the front.
+type Expediting struct {
+	Subject
+	// By is the queue that lists it.
+	By string
 }
 
 // Charge is a pod and what it is charged to.

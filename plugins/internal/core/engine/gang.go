@@ -44,7 +44,7 @@ type gang struct {
 
 	explanation explain.Explanation
 
-	undescribed, unsettled, unrecorded bool
+	undescribed, unsettled, unrecorded, expedited bool
 }
 
 // gang returns nil for nil, which is the gang of another scheduler's pod.
@@ -59,9 +59,9 @@ func (s *State) gang(of *cluster.Gang) *gang {
 
 func (s *State) named(key cluster.GangKey) *gang { return s.gang(s.store.Gang(key)) }
 
-// ahead compares two gangs of one queue by their minimums.
-func (g *gang) ahead(other *gang) bool {
-	return g.past.Place(false).Compare(other.past.Place(false)) < 0
+// ahead compares two gangs by their minimums.
+func (s *State) ahead(g, other *gang) bool {
+	return s.shares.Ahead(g.past.Place(false), other.past.Place(false))
 }
 
 func byKey(a, b *gang) int { return a.Key().Compare(b.Key()) }
@@ -136,7 +136,7 @@ func (s *State) Resume(of *cluster.Gang, w Waiting) {
 // answers is for the lower packages' questions about what the engine remembers.
 type answers struct{ *State }
 
-func (p answers) Ahead(a, b *cluster.Gang) bool                   { return p.gang(a).ahead(p.gang(b)) }
+func (p answers) Ahead(a, b *cluster.Gang) bool                   { return p.ahead(p.gang(a), p.gang(b)) }
 func (p answers) RepairEnds(g *cluster.Gang) time.Time            { return p.gang(g).past.RepairEnds() }
 func (p answers) Place(g *cluster.Gang) order.Place               { return p.gang(g).past.Place(false) }
 func (p answers) Explanation(g *cluster.Gang) explain.Explanation { return p.wait(p.gang(g)) }

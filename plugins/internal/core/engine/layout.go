@@ -103,7 +103,7 @@ func (s *State) linkQueues() {
 		}
 	}
 	s.holds.Touch()
-	maps.DeleteFunc(s.lines, func(_ *quota.Queue, l *line) bool { return len(l.Places()) == 0 && l.pause.of == nil })
+	maps.DeleteFunc(s.lines, func(_ *quota.Queue, l *line) bool { return len(l.Lanes()) == 0 && l.pause.of == nil })
 	if !s.queuesEdited {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/decide"
+	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/news"
@@ -56,6 +57,7 @@ func (s *State) queueUp(g *gang) {
 		wait = g.explanation.Wait
 	default:
 		s.line(g.Queue()).Put(g.past.Place(g.Need() == 0 && !s.withinMinResources(g)))
+		s.noteExpedited(g)
 		if !slices.Contains(turnReasons, g.explanation.Reason) {
 			s.explain(g, explain.Explanation{})
 		}
@@ -81,6 +83,14 @@ func (s *State) entitled(g *gang) bool {
 	return s.holds.UnderRepair(g.Gang) || s.holds.Find(g.Gang, hold.Preemption) != nil || s.withinMinResources(g)
 }
 
+func (s *State) noteExpedited(g *gang) {
+	by, _ := g.Expedited()
+	if by != nil && !g.expedited && s.leading {
+		s.effects.Expedited = append(s.effects.Expedited, effect.Expediting{Subject: g.past.Subject(), By: by.Name})
+	}
+	g.expedited = by != nil
+}
+
 // candidate returns the first gang of the queue that needs a trial. Those before it get their explanation on the way.
 // It stops early, with none, if that has changed a gang.
 func (s *State) candidate(q *quota.Queue) *cluster.Gang {
@@ -92,16 +102,29 @@ func (s *State) candidate(q *quota.Queue) *cluster.Gang {
 		l.heard = s.news.Latest()
 		l.Rewind()
 	}
+	var first order.Place
+	for _, lane := range l.Lanes() {
+		if place, found := s.candidateIn(lane); found && (first.Gang == nil || s.shares.Compare(place, first) < 0) {
+			first = place
+		}
+	}
+	if len(s.unsettled) > 0 {
+		return nil
+	}
+	return first.Gang
+}
+
+func (s *State) candidateIn(l *order.Lane) (_ order.Place, found bool) {
 	for place, more := l.Current(); more && len(s.unsettled) == 0; place, more = l.Current() {
 		g := s.gang(place.Gang)
 		if l.Blocked() && !s.entitled(g) {
 			s.keepBehindHead(g)
 		} else if s.needsTrial(g) {
-			return g.Gang
+			return place, true
 		}
-		l.Pass(q.Strict && !place.Surplus && !g.outlook.Hopeless)
+		l.Pass(g.Queue().Strict && !place.Surplus && !g.outlook.Hopeless && !g.trigger.OnlyItsUser)
 	}
-	return nil
+	return order.Place{}, false
 }
 
 func (s *State) keepBehindHead(g *gang) {

@@ -28,6 +28,7 @@ func (s *State) explain(g *gang, e explain.Explanation) {
 func (s *State) changed(g *gang) {
 	s.reporter.Changed(g.Gang)
 	s.wanting.Note(g.Gang, g.explanation.Reason)
+	s.sharesChanged(g)
 	if s.leading && len(g.Pending())+g.Underway() > 0 {
 		s.effects.Explain = append(s.effects.Explain, g.Key())
 	}
@@ -45,6 +46,11 @@ func (s *State) wait(g *gang) explain.Explanation {
 	}
 	if e = e.And(g.Spec().RoomNote); g.past.PreemptsRarely() {
 		e = e.And("after starts that failed, it preempts only every half hour")
+	}
+	if _, expedited := g.Expedited(); expedited > 0 {
+		e = e.And("it is expedited")
+	} else if g.competes() {
+		e = e.And(s.behind.notes[laneOf(g.Gang)])
 	}
 	if s.wanting.AdmitsNone(g.Gang) {
 		e.Wait = s.wanting.DespiteNewNodes(g.Gang, e.Wait)

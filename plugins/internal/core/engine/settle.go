@@ -88,6 +88,10 @@ func (s *State) setSpec(g *gang, spec cluster.GangSpec) {
 		s.endPause(g)
 		g.vacated = nil
 	}
+	if spec.User != before.User {
+		s.news.TellFreed(nil, queue)
+		s.holds.Touch()
+	}
 	s.store.Describe(g.Gang, spec)
 	s.retry(g)
 	for _, h := range s.holds.Of(g.Gang) {
@@ -137,6 +141,7 @@ func (s *State) drop(g *gang) {
 	delete(s.gangs, g.Gang)
 	s.short.Delete(g)
 	s.wanting.Forget(g.Gang)
+	s.sharesChanged(g)
 	s.recovering = slices.DeleteFunc(s.recovering, func(other *gang) bool { return other == g })
 	s.effects.Dropped = append(s.effects.Dropped, g.Key())
 }

@@ -58,6 +58,7 @@ type State struct {
 	store  *cluster.Store
 	holds  *hold.Book
 	view   fit.View
+	shares order.Shares
 
 	gangs map[*cluster.Gang]*gang
 	lines map[*quota.Queue]*line
@@ -76,6 +77,7 @@ type State struct {
 	pass         order.Pass
 	twins        decide.Twins
 	wanting      *demand.Wanting
+	behind       behind
 	getsStuck    *alarm.Set[*cluster.Pod]
 	epoch        memory.Epoch
 
@@ -94,6 +96,7 @@ func New(describe Describer) *State {
 	s.store = cluster.NewStore(s.queues)
 	s.holds = hold.NewBook(&s.store.View, s.holdChanged)
 	s.view = fit.View{Maker: batch.Maker{View: &s.store.View, Holds: &s.holds.List}}
+	s.shares = order.Shares{Cluster: s.view.View, Holds: s.view.Holds}
 	s.wanting = demand.NewWanting(s.view)
 	s.reporter = report.New(s.view.View, s.view.Holds, answers{s})
 	s.Configure(DefaultSettings())
@@ -133,13 +136,16 @@ func (s *State) Settle() {
 	if s.store.Passed(s.wanting.Due()) {
 		s.divideDemand()
 	}
+	if s.store.Passed(s.behind.due) {
+		s.noteShares()
+	}
 }
 
 // Due returns when Settle next has something to do without an event. It is zero for never.
 func (s *State) Due() time.Time {
 	_, at := s.alarms.Next()
 	_, stuck := s.getsStuck.Next()
-	return moment.Earliest(moment.Earliest(s.news.Due(), s.wanting.Due()), moment.Earliest(at, stuck))
+	return moment.Earliest(moment.Earliest(s.news.Due(), s.wanting.Due()), moment.Earliest(moment.Earliest(at, stuck), s.behind.due))
 }
 
 // Freed is for room on a node that only the Placer knew to be taken.

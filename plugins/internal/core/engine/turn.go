@@ -14,6 +14,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/news"
 	"muster.dev/muster/plugins/internal/core/order"
 	"muster.dev/muster/plugins/internal/core/preempt"
+	"muster.dev/muster/plugins/internal/core/quota"
 )
 
 // Turn is one gang's chance to start something: Admit, and if that fails, MakeRoom.
@@ -71,16 +72,20 @@ func (s *State) nextGang() *gang {
 		if len(s.unsettled) > 0 || !s.inLine(g) || h.Kind() == hold.MinResources && !s.withinMinResources(g) || !s.due(g) {
 			continue
 		}
+		if !s.entitled(g) && slices.ContainsFunc(g.Queue().Chain(), func(level *quota.Queue) bool { return level.HalfLife > 0 }) {
+			// Another queue may be owed its room by now, and the reservation keeps the rest out.
+			continue
+		}
 		// A gang that is ahead of the holder may be owed its room.
 		first, entitled := s.gang(s.candidate(g.Queue())), s.entitled(g)
-		if first != nil && (first == g || first.Priority() > g.Priority() || !entitled && first.ahead(g)) {
+		if first != nil && (first == g || first.Priority() > g.Priority() || !entitled && s.ahead(first, g)) {
 			return first
 		}
 		if entitled && len(s.unsettled) == 0 && s.needsTrial(g) {
 			return g
 		}
 	}
-	fairness := order.Fairness{Cluster: s.view.View, Holds: s.view.Holds, Candidate: s.candidate}
+	fairness := order.Fairness{Shares: s.shares, Candidate: s.candidate}
 	return s.gang(fairness.Next(s.queues.Roots()))
 }
 

@@ -28,7 +28,7 @@ func (v View) Repriced(b *batch.Batch, placement *Placement) *batch.Batch {
 func (sc *Scenario) devicesFreedIn(sh quota.Share) (freed resource.Amounts) {
 	for _, device := range sc.vacatedDevices {
 		sharers := sc.Sharers(sh, device)
-		if len(sharers) > 0 && !slices.ContainsFunc(sharers, func(p *cluster.Pod) bool { return !sc.Gone(p) }) {
+		if len(sharers) > 0 && sh.Counts(sharers[0].Queue(), sharers[0].User()) && !slices.ContainsFunc(sharers, func(p *cluster.Pod) bool { return !sc.Gone(p) }) {
 			freed = freed.Plus(sharers[0].Pool().Charge(device.Charge))
 		}
 	}
@@ -63,7 +63,7 @@ func usesOf(b *batch.Batch, spots ...Spot) (uses []use) {
 
 // paidByOthers is the devices that are new to the gang's queue, but that a share above it has through another.
 func (sc *Scenario) paidByOthers(sh quota.Share, uses []use) (paid resource.Amounts) {
-	if len(uses) == 0 || len(sh.Queue.Children()) == 0 {
+	if len(uses) == 0 || sh.User != "" || len(sh.Queue.Children()) == 0 {
 		return nil
 	}
 	own, counted := sc.Batch.Gang.Queue(), sets.New[string]()

@@ -28,8 +28,8 @@ type Scenario struct {
 	Batch *batch.Batch
 
 	whatIf hold.WhatIf
-	// freed is by the very queue that a gone pod is charged to.
-	freed   map[*quota.Queue]resource.Amounts
+	// freed is by the very queue that a gone pod is charged to, with the pods of the batch's own user apart.
+	freed   map[quota.Share]resource.Amounts
 	freedOn map[*cluster.Node]resource.Amounts
 	// vacatedDevices has the shared ones of which a user is or was gone. freed leaves them out.
 	vacatedDevices map[string]cluster.Device
@@ -91,7 +91,7 @@ func (sc *Scenario) toggle(u *Unit, sign int) {
 		sc.recounting(func() { sc.whatIf.Lifted.Add(h, sign) }, nodes...)
 	}
 	if sc.freed == nil && len(u.Pods) > 0 {
-		sc.freed, sc.freedOn = map[*quota.Queue]resource.Amounts{}, map[*cluster.Node]resource.Amounts{}
+		sc.freed, sc.freedOn = map[quota.Share]resource.Amounts{}, map[*cluster.Node]resource.Amounts{}
 		sc.vacatedDevices = map[string]cluster.Device{}
 	}
 	for _, p := range u.Pods {
@@ -104,7 +104,11 @@ func (sc *Scenario) toggle(u *Unit, sign int) {
 		sc.recounting(func() {
 			was := sc.Gone(p)
 			if sc.whatIf.Gone.Add(p, sign); was != sc.Gone(p) {
-				sc.freed[p.Queue()] = sc.freed[p.Queue()].Plus(p.Pool().Charge(p.Request).Times(sign))
+				own := quota.Share{Queue: p.Queue(), Own: true}
+				if p.User() == sc.Batch.Gang.User() {
+					own.User = p.User()
+				}
+				sc.freed[own] = sc.freed[own].Plus(p.Pool().Charge(p.Request).Times(sign))
 				sc.freedOn[p.Node()] = sc.freedOn[p.Node()].Plus(p.Request.Times(sign))
 			}
 		}, p.Node())
@@ -180,8 +184,8 @@ func (sc *Scenario) Nearness(n *cluster.Node) float64 {
 
 func (sc *Scenario) usedIn(sh quota.Share) resource.Amounts {
 	used := sh.Usage().Used
-	for q, freed := range sc.freed {
-		if sh.Has(q) {
+	for own, freed := range sc.freed {
+		if sh.Counts(own.Queue, own.User) {
 			used = used.Minus(freed)
 		}
 	}

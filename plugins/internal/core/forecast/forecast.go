@@ -20,6 +20,7 @@ type Forecast struct {
 	now      time.Time
 	settings engine.Settings
 	queues   []quota.Spec
+	pasts    []quota.Past
 	nodes    []node
 	gangs    map[cluster.GangKey]gang
 	pods     []pod
@@ -55,7 +56,7 @@ func Of(s *engine.State) *Forecast {
 	if !waiting || !timed {
 		return nil
 	}
-	f := &Forecast{now: v.Now(), settings: s.Settings(), gangs: map[cluster.GangKey]gang{}}
+	f := &Forecast{now: v.Now(), settings: s.Settings(), pasts: s.Pasts(), gangs: map[cluster.GangKey]gang{}}
 	for q := range v.Queues() {
 		if q.Exists() {
 			f.queues = append(f.queues, q.Spec)

@@ -94,6 +94,7 @@ func (f *Forecast) simulation() *simulation {
 	for g := range sim.View().Gangs() {
 		sim.Resume(g, f.gangs[g.Key()].Waiting)
 	}
+	sim.RestorePasts(f.pasts)
 	sim.Lead()
 	return sim
 }

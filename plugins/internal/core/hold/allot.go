@@ -135,7 +135,7 @@ func (l *List) KeepingIn(sh quota.Share, used resource.Amounts, w *WhatIf) (keep
 		a.free = sh.Cap().Beyond(used)
 	}
 	for _, h := range l.all {
-		if w.Lifted[h] > 0 || !sh.Has(h.gang.Queue()) {
+		if w.Lifted[h] > 0 || !sh.Counts(h.gang.Queue(), h.gang.User()) {
 			continue
 		}
 		kept, usable := h.charge, resource.Amounts(nil)
@@ -162,7 +162,7 @@ func (l *List) awaitedIn(h *Hold, sh quota.Share) (pods []*cluster.Pod) {
 	var shared []*cluster.Pod
 	for p := range h.awaited {
 		switch {
-		case !sh.Has(p.Queue()):
+		case !sh.Counts(p.Queue(), p.User()):
 		case len(l.awaitedBy[p]) > 1:
 			shared = append(shared, p)
 		default:

@@ -54,12 +54,13 @@ func (g *Gang) now() time.Time { return g.view.Now() }
 
 // Subject names the gang outside the core.
 func (g *Gang) Subject() effect.Subject {
-	return effect.Subject{Key: g.Key(), Owner: g.Spec().Owner, Queue: g.Queue().Name}
+	return effect.Subject{Key: g.Key(), Owner: g.Spec().Owner, Queue: g.Queue().Name, User: g.User()}
 }
 
 // Place is that of the gang's minimum, or of its surplus.
 func (g *Gang) Place(surplus bool) order.Place {
 	place := order.Place{Gang: g.Gang, Priority: g.Priority(), Surplus: surplus, Since: moment.Latest(g.Spec().Created, g.requeued)}
+	_, place.Expedited = g.Expedited()
 	if surplus {
 		place.Priority = g.Pending()[0].Priority
 	}

@@ -110,7 +110,7 @@ func (l *Log) TellFreed(n *cluster.Node, q *quota.Queue) {
 		l.under = map[string]Serial{}
 	}
 	for _, level := range q.Chain() {
-		if len(level.Limit)+len(level.Guaranteed) > 0 {
+		if level.Limited() || len(level.Guaranteed) > 0 {
 			l.under[level.Name] = l.latest
 		}
 	}

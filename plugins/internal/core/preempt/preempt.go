@@ -57,7 +57,7 @@ type Preemptor struct {
 	Displaced bool
 	// MadeWay is when the gang was evicted at its maxRuntime, while the turn that it gave lasts.
 	MadeWay time.Time
-	// Ahead reports whether the gang stands before another of its queue.
+	// Ahead reports whether the gang is owed room before another.
 	Ahead func(*cluster.Gang) bool
 
 	// lacked is found when first needed.

@@ -76,11 +76,11 @@ func (p *Preemptor) above(other *quota.Queue) bool {
 	return q != other && q.Branch(other).Priority() > other.Branch(q).Priority()
 }
 
-// Precedes reports whether the hold is a reservation that was only made because the gang, which is ahead in the same
-// queue, could not start.
+// Precedes reports whether the hold is a reservation that was only made because the gang, which is ahead of its
+// holder, could not start.
 func (p *Preemptor) Precedes(h *hold.Hold) bool {
 	g, holder := p.Batch.Gang, h.Gang()
-	return h.Kind() == hold.Reservation && holder != g && holder.Queue() == g.Queue() && !p.Batch.Surplus && p.Ahead(holder)
+	return h.Kind() == hold.Reservation && holder != g && !p.Batch.Surplus && p.Ahead(holder)
 }
 
 // Owed returns those of the reservations that the batch has a right to.

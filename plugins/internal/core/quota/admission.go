@@ -2,6 +2,7 @@ package quota
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -50,7 +51,9 @@ func (q *Queue) Suspension() explain.Wait {
 type Shortage struct {
 	Level *Queue
 	// Guarantee means that the limit is the level's guarantee, which binds only the gangs that are not preemptible.
-	Guarantee              bool
+	Guarantee bool
+	// User is set if the limit is the level's userLimit.
+	User                   string
 	Resource               corev1.ResourceName
 	Needed, Limit, Missing int64
 	// Avoidable means that the charge is only that of the nodes and devices which are free now. Others may cost less.
@@ -61,15 +64,23 @@ type Shortage struct {
 func (s Shortage) Exceeds() bool { return s.Needed > s.Limit && !s.Avoidable }
 
 // Share is the one whose usage counts.
-func (s Shortage) Share() Share { return Share{s.Level, s.Guarantee} }
+func (s Shortage) Share() Share { return Share{s.Level, s.Guarantee, s.User} }
 
 // Bound words the limit.
 func (s Shortage) Bound() string {
-	kind := "limit"
-	if s.Guarantee {
-		kind = "guarantee"
+	return fmt.Sprintf("the %s of %s of queue %q", s.Kind(), resource.Of(s.Resource, s.Limit), s.Level.Name)
+}
+
+// Kind is what the Queue calls the limit.
+func (s Shortage) Kind() string {
+	switch {
+	case s.Guarantee:
+		return "guarantee"
+	case s.User != "":
+		return "userLimit"
+	default:
+		return "limit"
 	}
-	return fmt.Sprintf("the %s of %s of queue %q", kind, resource.Of(s.Resource, s.Limit), s.Level.Name)
 }
 
 // Taken says how much of a share's quota others have.
@@ -78,6 +89,7 @@ type Taken func(Share, corev1.ResourceName) int64
 // Quota is the bounds on one gang.
 type Quota struct {
 	Queue *Queue
+	User  string
 	// NotPreemptible adds the guarantee to the limits. Guaranteed is then the Tree's.
 	NotPreemptible bool
 	Guaranteed     resource.Amounts
@@ -87,14 +99,28 @@ type Quota struct {
 
 // Bounded is false if no charge can ever be short.
 func (q Quota) Bounded() bool {
-	return q.NotPreemptible || slices.ContainsFunc(q.Queue.chain, func(level *Queue) bool { return len(level.Limit) > 0 })
+	return q.NotPreemptible || slices.ContainsFunc(q.Queue.chain, (*Queue).Limited)
+}
+
+// Limited means that the queue has a limit, for all or for each user.
+func (q *Queue) Limited() bool { return len(q.Limit)+len(q.UserLimit) > 0 }
+
+// Capped yields the shares that count the gang's pods and have a Cap, the users' first at each level.
+func (q Quota) Capped() iter.Seq[Share] {
+	return func(yield func(Share) bool) {
+		for _, level := range q.Queue.chain {
+			if len(level.UserLimit) > 0 && !yield(level.Total().Of(q.User)) || len(level.Limit) > 0 && !yield(level.Total()) {
+				return
+			}
+		}
+	}
 }
 
 // Shortage prefers a limit that the charge exceeds.
 func (q Quota) Shortage(charge resource.Amounts, taken Taken) (short Shortage) {
-	for _, level := range q.Queue.chain {
-		for _, limit := range level.Limit {
-			if short.note(level.Total(), limit, charge, taken); short.Exceeds() {
+	for sh := range q.Capped() {
+		for _, limit := range sh.Cap() {
+			if short.note(sh, limit, charge, taken); short.Exceeds() {
 				return short
 			}
 		}
@@ -128,7 +154,7 @@ func (q *Queue) BeyondGuarantee(charge, guaranteed resource.Amounts, taken Taken
 
 // note keeps the first limit that is short, unless the charge exceeds this one.
 func (s *Shortage) note(sh Share, limit resource.Amount, charge resource.Amounts, taken Taken) {
-	found := Shortage{Level: sh.Queue, Guarantee: sh.Own, Resource: limit.Name, Needed: charge.Get(limit.Name), Limit: limit.Value}
+	found := Shortage{Level: sh.Queue, Guarantee: sh.Own, User: sh.User, Resource: limit.Name, Needed: charge.Get(limit.Name), Limit: limit.Value}
 	switch {
 	case found.Exceeds():
 		found.Missing = found.Needed - found.Limit

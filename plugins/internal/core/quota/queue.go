@@ -25,8 +25,13 @@ type Spec struct {
 	Pools            []PoolSpec
 	Weight, Priority int32
 	// Runtime is as this queue states it. See Tenure.
-	Runtime           Tenure
-	Strict, Suspended bool
+	Runtime                      Tenure
+	Strict, FairShare, Suspended bool
+	UserLimit                    resource.Amounts
+	// HalfLife is zero if only present usage counts, among the queue's children and its users.
+	HalfLife time.Duration
+	// Expedite has namespace/gang.
+	Expedite []string
 	// A timeout of zero is never.
 	StarvationTimeout, RepairTimeout, ReservationTimeout time.Duration
 	// Selector is nil if the queue is open to every namespace.
@@ -75,6 +80,8 @@ type Queue struct {
 	// total is always the sum of own over the queue and its descendants, with each shared device once.
 	own, total             Usage
 	ownByPool, totalByPool ByPool
+	// totalByUser is only kept where there is a UserLimit.
+	ownByUser, totalByUser byUser
 	// priorities divides own.Used by the pods' priority.
 	priorities map[int32]resource.Amounts
 	gangs      int
@@ -125,10 +132,24 @@ func (q *Queue) Branch(other *Queue) Share {
 }
 
 // Total is the share of the queue with its descendants.
-func (q *Queue) Total() Share { return Share{q, false} }
+func (q *Queue) Total() Share { return Share{Queue: q} }
 
 // Own is the share of the queue's own gangs.
-func (q *Queue) Own() Share { return Share{q, true} }
+func (q *Queue) Own() Share { return Share{Queue: q, Own: true} }
+
+// Expedited returns the highest level of the chain that lists the gang, and its place in that list from 1. It returns nil for none.
+func (q *Queue) Expedited(namespace string, gang func() string) (by *Queue, place int) {
+	for _, level := range slices.Backward(q.chain) {
+		if len(level.Expedite) == 0 {
+			continue
+		}
+		if i := slices.Index(level.Expedite, namespace+"/"+gang()); i >= 0 {
+			return level, place + i + 1
+		}
+		place += len(level.Expedite)
+	}
+	return nil, 0
+}
 
 // Under is true of the level itself too. A nil queue, which other schedulers' pods have, is under none.
 func (q *Queue) Under(level *Queue) bool {
@@ -183,57 +204,3 @@ func guaranteedTo(queues []*Queue, key corev1.ResourceName) (sum int64) {
 }
 
 func (q *Queue) unused() bool { return !q.exists && q.gangs == 0 && len(q.priorities) == 0 }
-
-// Share is a queue with its descendants, or only its own gangs. Those compete with its children as one more child.
-type Share struct {
-	Queue *Queue
-	Own   bool
-}
-
-// Has reports whether what is charged to the queue counts in the share.
-func (sh Share) Has(q *Queue) bool { return q == sh.Queue || !sh.Own && q.Under(sh.Queue) }
-
-// Usage leaves out what holds keep.
-func (sh Share) Usage() Usage {
-	if sh.Own {
-		return sh.Queue.own
-	}
-	return sh.Queue.total
-}
-
-// Guaranteed leaves a queue's own gangs what it has not passed on to its children.
-func (sh Share) Guaranteed(name corev1.ResourceName) int64 {
-	guaranteed := sh.Queue.Guaranteed.Get(name)
-	if sh.Own && guaranteed > 0 {
-		return max(0, guaranteed-guaranteedTo(sh.Queue.children, name))
-	}
-	return guaranteed
-}
-
-// Priority is among the share's siblings.
-func (sh Share) Priority() int32 {
-	if sh.Own {
-		return 0
-	}
-	return sh.Queue.Priority
-}
-
-// Cap is the most that the share can have: its limit, or for gangs that are not preemptible its guarantee.
-func (sh Share) Cap() resource.Amounts {
-	if !sh.Own {
-		return sh.Queue.Limit
-	}
-	guaranteed := slices.Clone(sh.Queue.Guaranteed)
-	for i := range guaranteed {
-		guaranteed[i].Value = sh.Guaranteed(guaranteed[i].Name)
-	}
-	return guaranteed
-}
-
-// Depth is 1 for a root with its descendants.
-func (sh Share) Depth() int {
-	if sh.Own {
-		return len(sh.Queue.chain) + 1
-	}
-	return len(sh.Queue.chain)
-}

@@ -16,18 +16,18 @@ type Payment struct {
 
 // SetPayments takes all that are made for one device. A level above several of the queues counts only the first.
 func (t *Tree) SetPayments(device string, payments []Payment) {
-	countRepeats(t.payments[device], 1)
+	t.countRepeats(t.payments[device], 1)
 	if t.payments[device] = payments; len(payments) < 2 {
 		delete(t.payments, device)
 	}
-	countRepeats(payments, -1)
+	t.countRepeats(payments, -1)
 }
 
-func countRepeats(payments []Payment, sign int) {
+func (t *Tree) countRepeats(payments []Payment, sign int) {
 	for i, repeat := range payments {
 		for _, level := range repeat.Queue.chain {
 			if slices.ContainsFunc(payments[:i], func(earlier Payment) bool { return earlier.Queue.Under(level) }) {
-				level.count(repeat.Pool, usageOf(repeat.Pool.Charge(repeat.Request), repeat.Leaving, sign))
+				t.count(level, repeat.Pool, usageOf(repeat.Pool.Charge(repeat.Request), repeat.Leaving, sign))
 			}
 		}
 	}

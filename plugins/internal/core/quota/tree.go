@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/resource"
@@ -32,11 +33,15 @@ type Tree struct {
 	pooled bool
 	// payments has the devices that several queues pay for.
 	payments map[string][]Payment
+
+	// pasts has the shares that have a HalfLife. charged is when any usage last changed.
+	pasts        map[Share]*Past
+	now, charged time.Time
 }
 
 // NewTree has only the default queue.
 func NewTree() *Tree {
-	t := &Tree{queues: map[string]*Queue{}, pools: map[string]*Pool{}, payments: map[string][]Payment{}}
+	t := &Tree{queues: map[string]*Queue{}, pools: map[string]*Pool{}, payments: map[string][]Payment{}, pasts: map[Share]*Past{}}
 	t.Named(v1alpha1.DefaultQueue)
 	return t
 }
@@ -87,15 +92,21 @@ func (t *Tree) CountGangs(q *Queue, n int) {
 }
 
 // Charge adds a pod to the queue, or with a sign of -1 takes it out.
-func (t *Tree) Charge(q *Queue, in *Pool, charge resource.Amounts, priority int32, leaving bool, sign int) {
+func (t *Tree) Charge(q *Queue, user string, in *Pool, charge resource.Amounts, priority int32, leaving bool, sign int) {
 	change := usageOf(charge, leaving, sign)
 	if q.priorities[priority] = q.priorities[priority].Plus(change.Used); len(q.priorities[priority]) == 0 {
 		delete(q.priorities, priority)
 	}
+	t.charged = t.now
+	t.accrue(q.Own())
+	t.accrue(q.Own().Of(user))
 	q.own = q.own.plus(change)
+	q.ownByUser.add(user, change.Used)
 	q.ownByPool.Add(in.Name, change.Used)
 	for _, level := range q.chain {
-		level.count(in, change)
+		if t.count(level, in, change); len(level.UserLimit) > 0 {
+			level.totalByUser.add(user, change.Used)
+		}
 	}
 	t.stale = t.stale || q.unused()
 }
@@ -111,7 +122,8 @@ func usageOf(charge resource.Amounts, leaving bool, sign int) Usage {
 	return change
 }
 
-func (q *Queue) count(in *Pool, change Usage) {
+func (t *Tree) count(q *Queue, in *Pool, change Usage) {
+	t.accrue(q.Total())
 	q.total = q.total.plus(change)
 	q.totalByPool.Add(in.Name, change.Used)
 }
@@ -124,12 +136,14 @@ func (t *Tree) Stale() bool { return t.stale }
 func (t *Tree) Link() (repriced bool) {
 	t.stale, t.roots, t.guaranteed, t.timed, t.ranked = false, nil, nil, false, false
 	maps.DeleteFunc(t.queues, func(_ string, q *Queue) bool { return q.unused() })
+	t.accrueAll()
+	defer t.accrueAll()
 	// The oldest keep their place when there are too many.
 	queues := slices.SortedFunc(t.All(), func(a, b *Queue) int {
 		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
 	})
 	for _, q := range queues {
-		q.children, q.chain, q.fault, q.total, q.totalByPool = nil, nil, nil, Usage{}, nil
+		q.children, q.chain, q.fault, q.total, q.totalByPool, q.totalByUser = nil, nil, nil, Usage{}, nil, nil
 	}
 	repriced = t.linkPools(queues)
 	for _, q := range queues {
@@ -140,10 +154,15 @@ func (t *Tree) Link() (repriced bool) {
 			for pool, used := range q.ownByPool {
 				level.totalByPool.Add(pool, used)
 			}
+			for user, used := range q.ownByUser {
+				if len(level.UserLimit) > 0 {
+					level.totalByUser.add(user, used)
+				}
+			}
 		}
 	}
 	for _, payments := range t.payments {
-		countRepeats(payments, -1)
+		t.countRepeats(payments, -1)
 	}
 	return repriced
 }

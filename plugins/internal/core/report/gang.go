@@ -25,9 +25,10 @@ type entry struct {
 	queue    *quota.Queue
 	estimate time.Time
 
-	stale  bool
-	status visibilityv1alpha1.GangStatus
-	place  order.Place
+	stale    bool
+	status   visibilityv1alpha1.GangStatus
+	place    order.Place
+	requests resource.Amounts
 }
 
 func (r *Reporter) status(e *entry) visibilityv1alpha1.GangStatus {
@@ -36,7 +37,7 @@ func (r *Reporter) status(e *entry) visibilityv1alpha1.GangStatus {
 	status := visibilityv1alpha1.GangStatus{
 		Queue: g.Queue().Name, Priority: g.Priority(), Phase: visibilityv1alpha1.Pending,
 		MinMember: int32(g.Minimum()), Members: int32(len(g.Pending()) + g.Live() + g.Count(cluster.Withdrawn)), Bound: int32(g.Count(cluster.Bound)),
-		Requests: requests(g, victim).WithoutPods().List(),
+		Requests: e.requests.WithoutPods().List(),
 		Reason:   why.Reason, Message: why.Message, Shortfall: why.Shortfall, Awaiting: r.awaiting(g),
 	}
 	switch {

@@ -173,6 +173,7 @@ func (r *Reporter) listed(q *quota.Queue) []*entry {
 			continue
 		}
 		if e.stale {
+			e.requests = requests(e.Gang, r.source.Recreating(e.Gang))
 			e.status, e.place, e.stale = r.status(e), r.source.Place(e.Gang), false
 		}
 		if e.status.Phase == visibilityv1alpha1.Pending {
@@ -181,7 +182,14 @@ func (r *Reporter) listed(q *quota.Queue) []*entry {
 			others = append(others, e)
 		}
 	}
-	slices.SortFunc(waiting, func(a, b *entry) int { return a.place.Compare(b.place) })
+	places := make([]order.Place, len(waiting))
+	for i, e := range waiting {
+		places[i] = e.place
+	}
+	order.Shares{Cluster: r.cluster, Holds: r.holds}.Sort(places, func(g *cluster.Gang) resource.Amounts { return r.gangs[g].requests })
+	for i, place := range places {
+		waiting[i] = r.gangs[place.Gang]
+	}
 	slices.SortFunc(others, func(a, b *entry) int {
 		return cmp.Or(cmp.Compare(a.name.Namespace, b.name.Namespace), cmp.Compare(a.name.Name, b.name.Name))
 	})
