@@ -53,10 +53,12 @@ func membershipOf(p *corev1.Pod) membership {
 	if controller := metav1.GetControllerOfNoCopy(p); controller != nil {
 		m.key, m.controller = ownerKey(controller.UID), controller.UID
 	}
+	// The Job controller makes the PodGroup that it has created an owner of its pods.
+	madeForItsJob := slices.ContainsFunc(p.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind == "PodGroup" })
 	switch labels := p.Labels; {
 	case labels[coschedulingv1alpha1.PodGroupLabel] != "":
 		m.key = gangKey{byPodGroup, p.Namespace, labels[coschedulingv1alpha1.PodGroupLabel]}
-	case p.Spec.SchedulingGroup != nil:
+	case p.Spec.SchedulingGroup != nil && !madeForItsJob:
 		m.key = gangKey{byPodGroup, p.Namespace, ptr.Deref(p.Spec.SchedulingGroup.PodGroupName, "")}
 	case labels[v1alpha1.GangLabel] != "":
 		m.key = gangKey{"gang", p.Namespace, labels[v1alpha1.GangLabel]}

@@ -48,7 +48,8 @@ func (h *history) cohorts(gangs map[*pod]*gang) map[*pod]*cohort {
 			roles[m.member.role] = append(roles[m.member.role], m)
 		}
 		for _, members := range roles {
-			if rule, settled := g.groupingOf(members); settled && rule.size > 1 && h.domainsKnown(members, rule.topology) {
+			rule, settled := g.groupingOf(members)
+			if settled && rule.size > 1 && !leads(members[0]) && h.domainsKnown(members, rule.topology) {
 				h.addCohorts(byPod, g, members, rule)
 			}
 		}
@@ -221,10 +222,14 @@ func (h *history) splitGroup(c *cohort, victim *pod) (suspicion, bool) {
 	from, due := victim.evicted-h.Lag, victim.evicted+h.Patience
 	gone := countOf(c.members, func(m *pod) bool { return m.evicted >= from && m.evicted <= due })
 	lost := countOf(c.members, func(m *pod) bool { return m.evicted == never && m.leaving >= from && m.leaving <= due })
-	spared := countOf(c.members, func(m *pod) bool {
-		return m.arrived <= victim.evicted && m.bound <= due && min(m.leaving, m.evicted) > due
-	})
-	whole := spared == 0 || !c.indexed && (spared%c.size == 0 || gone%c.size == 0 || lost > 0)
+	sparedOf := func(boundBy time.Duration) int {
+		return countOf(c.members, func(m *pod) bool {
+			return m.arrived <= victim.evicted && m.bound <= boundBy && min(m.leaving, m.evicted) > due
+		})
+	}
+	// Another group may have been half way through its binds.
+	spared, withBinding := sparedOf(victim.evicted), sparedOf(due)
+	whole := spared == 0 || !c.indexed && (spared%c.size == 0 || withBinding%c.size == 0 || gone%c.size == 0 || lost > 0)
 	if whole || anyWithin(h.gaps, from, due) || h.excusedBySuccess(c.gang, victim, due) {
 		return suspicion{}, false
 	}

@@ -64,6 +64,10 @@ func TestGroupsStartWhole(t *testing.T) {
 		"the size of one role": {"", func(s *story) {
 			s.run("p0 d0 d1", serving, annotated(v1alpha1.GroupSizeAnnotation, "decode=2"))
 		}},
+		"a leader outside all racks": {"", func(s *story) {
+			s.create("leader", inLeaderWorkerSet("0"), annotated(v1alpha1.GroupSizeAnnotation, "2"), byRack)
+			s.bindIn("none", "leader")
+		}},
 		"after a success": {"", func(s *story) {
 			s.run("w0 w1", inPairs, indexed)
 			s.change("w0", succeeded)
@@ -121,8 +125,11 @@ func TestGroupsAreEvictedWhole(t *testing.T) {
 			s.run("w0 w1 w2 w3", inPairs, indexed)
 			s.remove("w3")
 			s.wait(2 * patience)
+			s.create("x3", inPairs, indexed)
 			s.evict("w2")
 			s.remove("w2")
+			s.create("x2", inPairs, indexed)
+			s.bind("x2 x3")
 		}},
 		"after a success": {"", func(s *story) {
 			s.run("w0 w1 w2 w3", inPairs, indexed)

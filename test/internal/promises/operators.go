@@ -65,6 +65,11 @@ func mayComeLater(p *corev1.Pod) bool {
 	return operatorOf(p) != operated{} || p.Labels["spark-role"] != ""
 }
 
+// leads is true of the one pod that an operator makes beside the others, which is in no group.
+func leads(p *pod) bool {
+	return p.member.gradual && slices.Contains([]string{"leader", "launcher", "driver"}, p.member.role)
+}
+
 func roleOf(p *corev1.Pod) string {
 	labels, inGroup := p.Labels, ""
 	if index, has := labels[leaderWorkerSet+"worker-index"]; index == "0" {
