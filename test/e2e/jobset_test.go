@@ -162,3 +162,54 @@ func TestJobSetHasAMinimumForEachReplicatedJob(t *testing.T) {
 	c.StartsOnlyWith(set, 4, nodes(1, gpus(8)))
 	c.Has(set, 3, isBound, namedLike("set-decode"))
 }
+
+func TestJobSetWithExclusivePlacementIsEvictedAndComesBack(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 2), rack("b", 2))
+	set := c.JobSet("set", rackForEachJob(), jobsPart("workers", 2, replicas(2), gpus(8)))
+	c.Runs(set, 4)
+
+	urgent := c.Runs(c.Pod("urgent", gpus(8), priority(100)), 1)
+	c.Waits(set, WaitingForNodes)
+	c.Finish(urgent...)
+	c.Finish(c.RunsInRacks(set, podsByRack{"a": 2, "b": 2})...)
+	c.JobSetCompletes(set, 0)
+}
+
+func TestJobSetWithExclusivePlacementPreemptsForPodsThatComeLater(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 2), rack("b", 2))
+	filler := c.Deploy("filler", replicas(4), gpus(8))
+	c.Runs(filler, 4)
+
+	set := c.JobSet("set", rackForEachJob(), priority(100), jobsPart("workers", 2, replicas(2), gpus(8)))
+	c.RunsInRacks(set, podsByRack{"a": 2, "b": 2})
+	c.Evicted(4, filler)
+}
+
+func TestJobSetsWithExclusivePlacementDoNotSplitTheRacks(t *testing.T) {
+	c := cluster(t, realOperators(), noScheduler(), rack("a", 2), rack("b", 2), rack("c", 2))
+	first := c.JobSet("first", rackForEachJob(), jobsPart("workers", 2, replicas(2), gpus(4)))
+	c.NextSecond()
+	second := c.JobSet("second", rackForEachJob(), jobsPart("workers", 2, replicas(2), gpus(4)))
+	c.Has(second, 2)
+	c.StartScheduler()
+	pods := c.Runs(first, 4)
+	c.Waits(second, WaitingForNodes)
+	c.NeverBound(second)
+
+	c.Finish(pods...)
+	c.Runs(second, 4)
+}
+
+func TestJobSetKeepsItsRoomInABlockingRestart(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	set := c.JobSet("set", slowToExit(), jobsPart("workers", 2, gpus(8)), withJobSet(func(s *jobsetv1alpha2.JobSetSpec) {
+		s.FailurePolicy = &jobsetv1alpha2.FailurePolicy{MaxRestarts: 1, RestartStrategy: jobsetv1alpha2.BlockingRecreate}
+	}))
+	pods, rival := c.Runs(set, 2), c.Rival()
+
+	c.Fail(pods[0])
+	pods = c.RunsAnew(set, pods, 2)
+	c.NeverBound(rival)
+	c.Fail(pods[0])
+	c.Runs(rival, 1)
+}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 
 	"muster.dev/muster/apis/v1alpha1"
@@ -198,4 +199,54 @@ func TestLeaderWorkerSetKeepsItsRackInARestart(t *testing.T) {
 	c.DeletePod(pods[0])
 	c.RunsAnew(group, pods, 3)
 	c.NeverBound(rival)
+}
+
+func TestLeaderWorkerSetSubgroupsTakeARackEach(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 2), rack("b", 1), rack("c", 1))
+	group := c.LeaderWorkerSet("model", 4, annotation(lwsv1.SubGroupExclusiveKeyAnnotationKey, rackLabel), workerPart(gpus(8)),
+		withLeaderWorkerSet(func(s *lwsv1.LeaderWorkerSetSpec) {
+			s.LeaderWorkerTemplate.SubGroupPolicy = &lwsv1.SubGroupPolicy{SubGroupSize: new(int32(2))}
+		}))
+	c.StartsOnlyWith(group, 4, rack("c", 1))
+	c.RunsInRacks(group, podsByRack{"a": 2, "c": 2})
+}
+
+func TestLeaderWorkerSetRollsOutWithASurgeGroup(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(4, gpus(8)), queue("q"))
+	surge := withLeaderWorkerSet(func(s *lwsv1.LeaderWorkerSetSpec) {
+		s.RolloutStrategy.RollingUpdateConfiguration = &lwsv1.RollingUpdateConfiguration{MaxSurge: intstr.FromInt32(1)}
+	})
+	group := c.LeaderWorkerSet("model", 2, in("q"), surge, workerPart(gpus(8)))
+	pods := c.Runs(group, 2)
+
+	c.LeaderWorkerSet("model", 2, in("q"), surge, workerPart(gpus(8), cpus("1")))
+	c.RunsAnew(group, pods, 2)
+	c.Uses("q", gpus(16), cpus("2"))
+	c.Reserves("q", gpus(0))
+}
+
+func TestLeaderWorkerSetGroupsGrowWhole(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	group := c.LeaderWorkerSet("model", 2, workerPart(gpus(8)))
+	c.Runs(group, 2)
+
+	c.LeaderWorkerSet("model", 3, workerPart(gpus(8)))
+	c.Has(group, 3, isPending)
+	c.Waits(group, WaitingForNodes)
+	c.Add(nodes(1, gpus(8)))
+	c.Runs(group, 3)
+}
+
+func TestLeaderWorkerSetLeaderThatStartsFirstWaitsForTheLargerWorkersOfARollout(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(1, gpus(8)))
+	group := c.LeaderWorkerSet("model", 3, leaderFirst(), slowToExit(), leaderPart(cpus("1")), workerPart(gpus(4)))
+	c.Runs(group, 3)
+
+	c.LeaderWorkerSet("model", 3, leaderFirst(), slowToExit(), leaderPart(cpus("1")), workerPart(gpus(8)))
+	c.Waits(group, WaitingForNodes)
+	if binds := c.Steps(podBound, group); len(binds) != 3 {
+		t.Fatalf("want only the old group ever bound, but: %v", binds)
+	}
+	c.Add(nodes(1, gpus(8)))
+	c.Runs(group, 3)
 }

@@ -143,3 +143,36 @@ func TestMPIJobIsEvictedWholeAndComesBack(t *testing.T) {
 	c.Finish(urgent...)
 	c.Runs(mpi, 3)
 }
+
+func TestMPIJobThatIsSuspendedKeepsNothing(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2, gpus(8)))
+	launcher, workers := launcherPart(cpus("1")), workerPart(replicas(2), gpus(8))
+	mpi := c.MPIJob("mpi", workersFirst(), launcher, workers)
+	c.Runs(mpi, 3)
+	rival := c.Rival()
+
+	c.MPIJob("mpi", workersFirst(), launcher, workers, withMPIJob(func(s *mpiv2beta1.MPIJobSpec) { s.RunPolicy.Suspend = new(true) }))
+	c.Runs(rival, 1)
+	c.MPIJob("mpi", workersFirst(), launcher, workers)
+	c.Waits(mpi, WaitingForNodes)
+	c.Delete(rival)
+	c.Runs(mpi, 3)
+}
+
+func TestMPIJobLauncherThatIsAWorkerCountsTowardsMinAvailable(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(1, gpus(8)))
+	mpi := c.MPIJob("mpi", mpiPolicy(mpiv2beta1.SchedulingPolicy{MinAvailable: new(int32(2))}), gpus(8), launcherPart(), workerPart(replicas(3)),
+		withMPIJob(func(s *mpiv2beta1.MPIJobSpec) { s.RunLauncherAsWorker = new(true) }))
+	c.StartsOnlyWith(mpi, 2, nodes(1, gpus(8)))
+	c.Has(mpi, 1, isBound, namedLike("mpi-launcher"))
+}
+
+func TestMPIJobGrowsInWholeGroups(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(3, gpus(8)))
+	mpi := c.MPIJob("mpi", minMember("launcher=1,worker=2"), annotation(v1alpha1.GroupSizeAnnotation, "worker=2"),
+		launcherPart(cpus("1")), workerPart(replicas(4), gpus(8)))
+	c.Runs(mpi, 3)
+	c.RestWaits(mpi, WaitingForNodes)
+	c.Add(nodes(1, gpus(8)))
+	c.Runs(mpi, 5)
+}
