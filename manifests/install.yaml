@@ -99,6 +99,18 @@ spec:
             description: QueueSpec is what an administrator decides about a queue.
               Every field is optional.
             properties:
+              expedite:
+                description: Expedite has gangs that go first, in this order, each
+                  as namespace/gang. It gives them no quota and no right to evict.
+                items:
+                  maxLength: 384
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a namespace and a gang's name, such as vision/job-paper
+                    rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               guaranteed:
                 additionalProperties:
                   anyOf:
@@ -217,6 +229,7 @@ spec:
                 enum:
                 - BestEffortFIFO
                 - StrictFIFO
+                - FairShare
                 type: string
               parent:
                 description: Parent is the queue above this one. Its limit binds all
@@ -350,6 +363,34 @@ spec:
                 description: Suspend starts no new gang, here and below. Running gangs
                   stay.
                 type: boolean
+              usageHalfLife:
+                description: |-
+                  UsageHalfLife makes the shares of the queue's children and users their usage over time, in which the past counts half
+                  as much with each such span. Absent or 0s, only present usage counts.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration that is not negative, such as 90s, 10m
+                    or 1h30m
+                  rule: self.matches('^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                    && duration(self) >= duration('0s')
+              userLimit:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  maxLength: 64
+                  pattern: ^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                description: UserLimit is a hard cap for each user, on all pools together
+                  and descendants included.
+                maxProperties: 16
+                type: object
+                x-kubernetes-validations:
+                - messageExpression: 'self.map(r, type(self[r]) == int ? self[r] <
+                    0 : self[r].startsWith(''-''), ''%s: %s must not be negative''.format([r,
+                    self[r]]))[0]'
+                  rule: '!self.exists(r, type(self[r]) == int ? self[r] < 0 : self[r].startsWith(''-''))'
               weight:
                 default: 1
                 description: Weight is the queue's share of spare capacity among its

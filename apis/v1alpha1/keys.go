@@ -26,7 +26,7 @@ const (
 	TopologyPreferredAnnotation = "muster.dev/topology-preferred"
 	// PreemptibleAnnotation is "false" for a gang that starts only within its queue's guarantee, and is then no victim.
 	PreemptibleAnnotation = "muster.dev/preemptible"
-	// UserAnnotation says whom a gang belongs to. Without it, that is its namespace.
+	// UserAnnotation says whom a gang belongs to. Without it, that is its namespace, or the user that its Namespace names.
 	UserAnnotation = "muster.dev/user"
 	// LastCheckpointAnnotation is the RFC 3339 time at which a running pod last saved its work.
 	LastCheckpointAnnotation = "muster.dev/last-checkpoint"

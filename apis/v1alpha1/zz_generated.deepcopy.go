@@ -144,6 +144,13 @@ func (in *QueueSpec) DeepCopyInto(out *QueueSpec) {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
+	if in.UserLimit != nil {
+		in, out := &in.UserLimit, &out.UserLimit
+		*out = make(v1.ResourceList, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val.DeepCopy()
+		}
+	}
 	if in.Pools != nil {
 		in, out := &in.Pools, &out.Pools
 		*out = make([]PoolQuota, len(*in))
@@ -155,6 +162,16 @@ func (in *QueueSpec) DeepCopyInto(out *QueueSpec) {
 		in, out := &in.Weight, &out.Weight
 		*out = new(int32)
 		**out = **in
+	}
+	if in.UsageHalfLife != nil {
+		in, out := &in.UsageHalfLife, &out.UsageHalfLife
+		*out = new(metav1.Duration)
+		**out = **in
+	}
+	if in.Expedite != nil {
+		in, out := &in.Expedite, &out.Expedite
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 	if in.StarvationTimeout != nil {
 		in, out := &in.StarvationTimeout, &out.StarvationTimeout

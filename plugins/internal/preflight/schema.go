@@ -9,6 +9,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -20,7 +21,7 @@ import (
 // updateCRDs forces conflicts, since Helm or an earlier `kubectl apply` owns the schema.
 const updateCRDs = "kubectl apply --server-side --force-conflicts -f manifests/crds/"
 
-// ReportOldCRD logs the fields of a Queue's spec that the installed CRD lacks, and that users therefore cannot set.
+// ReportOldCRD logs the fields and values of a Queue's spec that the installed CRD lacks, and that users therefore cannot set.
 // Helm leaves CRDs as they are, so an upgraded scheduler often meets an old one. It works without those fields,
 // and so nothing here is an error to the caller.
 func ReportOldCRD(ctx context.Context, cfg *rest.Config) {
@@ -30,7 +31,7 @@ func ReportOldCRD(ctx context.Context, cfg *rest.Config) {
 	case err != nil:
 		logger.Info("Cannot tell whether the CRD queues.muster.dev is current; scheduling goes on", "err", err)
 	case len(missing) > 0:
-		logger.Error(nil, "The CRD queues.muster.dev is older than this Muster; scheduling goes on, but these fields keep their defaults until it is updated",
+		logger.Error(nil, "The CRD queues.muster.dev is older than this Muster; scheduling goes on, but these fields and values cannot be set until it is updated",
 			"fields", strings.Join(missing, ", "), "fix", updateCRDs)
 	default:
 		logger.V(2).Info("The CRD queues.muster.dev has every field that this Muster reads")
@@ -49,7 +50,7 @@ func missingQueueFields(ctx context.Context, cfg *rest.Config) ([]string, error)
 		if err != nil {
 			return err
 		}
-		if missing = spec.lacks(reflect.TypeFor[v1alpha1.QueueSpec](), "spec"); len(missing) > 0 {
+		if missing = append(spec.lacks(reflect.TypeFor[v1alpha1.QueueSpec](), "spec"), spec.lacksOrders()...); len(missing) > 0 {
 			return errors.New("the schema is old")
 		}
 		return nil
@@ -60,10 +61,11 @@ func missingQueueFields(ctx context.Context, cfg *rest.Config) ([]string, error)
 	return nil, err
 }
 
-// openAPISchema is the part of an OpenAPI v3 schema that says which fields exist.
+// openAPISchema is the part of an OpenAPI v3 schema that says which fields and values exist.
 type openAPISchema struct {
 	Properties map[string]openAPISchema `json:"properties"`
 	Items      *openAPISchema           `json:"items"`
+	Enum       []json.RawMessage        `json:"enum"`
 	// Values is a schema or a boolean.
 	Values json.RawMessage `json:"additionalProperties"`
 	// KeepsUnknown means that the server stores fields that Properties does not name.
@@ -94,6 +96,17 @@ func (s *server) queueSpecSchema(ctx context.Context) (openAPISchema, error) {
 		return openAPISchema{}, fmt.Errorf("%s does not describe the spec of %s", url, name)
 	}
 	return spec, nil
+}
+
+// lacksOrders is for the spec's schema. It returns the values of spec.order that the server would refuse.
+func (o openAPISchema) lacksOrders() (missing []string) {
+	allowed := o.Properties["order"].Enum
+	for _, order := range []v1alpha1.Order{v1alpha1.BestEffortFIFO, v1alpha1.StrictFIFO, v1alpha1.FairShare} {
+		if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(value json.RawMessage) bool { return string(value) == strconv.Quote(string(order)) }) {
+			missing = append(missing, "spec.order: "+string(order))
+		}
+	}
+	return missing
 }
 
 // lacks returns the paths of the type's fields that the schema does not have, as in "spec.pools[].limit".

@@ -89,6 +89,7 @@ func TestReportOldCRD(t *testing.T) {
 	}{
 		"a current CRD":          {answer(current), "has every field"},
 		"an old one":             {answer(old), `fields="spec.reservationTimeout, spec.suspend" fix="kubectl apply --server-side`},
+		"one without FairShare":  {answer(strings.Replace(current, `,"FairShare"`, "", 1)), `fields="spec.order: FairShare"`},
 		"one that is just new":   {answer(old, current), "has every field"},
 		"no right to the schema": {forbid, "Cannot tell"},
 		"no schema of a Queue":   {answer("{}"), "Cannot tell"},

@@ -161,7 +161,7 @@ func sources(pods []*cluster.Pod) []source {
 
 func (d *description) single() {
 	d.read(true, sources(d.pods))
-	d.readQueueAbove()
+	d.readAbove()
 	const fix = "%s, but is in no gang with other pods: give them all the label %s"
 	if minimum := d.Minimum.Value; minimum.Pods > 1 || minimum.ByRole != nil {
 		d.invalid(fmt.Errorf(fix, d.Minimum, v1alpha1.GangLabel))
@@ -187,7 +187,7 @@ func (d *description) owned() {
 		}
 	}
 	d.read(true, []source{c.Source}, sources(newest))
-	d.readQueueAbove(c.Meta)
+	d.readAbove(c.Meta)
 	d.readAutomaticGroup()
 
 	spec := &d.spec
@@ -218,7 +218,7 @@ func (d *description) scaled() {
 	ref := metav1.GetControllerOfNoCopy(newest[0].Object)
 	d.sendEventsTo(ref)
 	d.read(true, sources(newest))
-	d.readQueueAbove()
+	d.readAbove()
 
 	scale := d.Scales.Read(d.key, ref, len(present))
 	c := &controller{Source: annotation.On(ref.Kind, &metav1.ObjectMeta{}), size: scale.Replicas, desired: scale.Replicas, remaining: math.MaxInt32}
@@ -263,13 +263,18 @@ func (d *description) applySettings() (warning string) {
 	}
 
 	if namespace, cached := named[*corev1.Namespace](d.Namespaces, "", d.key.Namespace); cached {
-		queue, err := annotation.Queue([]source{annotation.On("Namespace", &namespace.ObjectMeta)})
+		defaults := []source{annotation.On("Namespace", &namespace.ObjectMeta)}
+		queue, err := annotation.Queue(defaults)
 		d.invalid(err)
+		if !d.User.Set() {
+			d.User, err = annotation.User(defaults)
+			d.invalid(err)
+		}
 		spec.NamespaceQueue, spec.NamespaceLabels = queue.Value, namespace.Labels
 	} else {
 		d.awaitOwner(cluster.GangKey{Kind: "namespace", Name: d.key.Namespace})
 	}
-	spec.Queue = cmp.Or(d.Queue.Value, spec.NamespaceQueue, v1alpha1.DefaultQueue)
+	spec.Queue, spec.User = cmp.Or(d.Queue.Value, spec.NamespaceQueue, v1alpha1.DefaultQueue), d.User.Value
 	return d.followHint()
 }
 

@@ -21,6 +21,7 @@ import (
 const (
 	atLeast  = v1alpha1.MinMemberAnnotation + ": "
 	inQueue  = v1alpha1.QueueAnnotation + ": "
+	ofUser   = v1alpha1.UserAnnotation + ": "
 	inGang   = v1alpha1.GangLabel + "=g"
 	inGroup  = "scheduling.x-k8s.io/pod-group=g"
 	inJobSet = operator.JobSetName + "=s"
@@ -33,6 +34,9 @@ func summary(key cluster.GangKey, spec Description) string {
 	text := fmt.Sprintf("%s min=%d keep=%d", key.GangName(), spec.Minimum, spec.Keep)
 	if spec.Queue != v1alpha1.DefaultQueue {
 		text += " queue=" + spec.Queue
+	}
+	if spec.User != "" {
+		text += " user=" + spec.User
 	}
 	if spec.Runtime > 0 {
 		text += " runtime=" + spec.Runtime.String()
@@ -87,6 +91,9 @@ func TestGangs(t *testing.T) {
 			aDeployment("d", 4), aReplicaSet("old", 3, "Deployment/d", revision+"9"), aReplicaSet("new", 2, "Deployment/d", revision+"10"),
 			aPod("a", "ReplicaSet/new", atLeast+"2"), aPod("b", "ReplicaSet/old", atLeast+"typo"),
 		}, "deployment-d min=2 keep=4 revision=new ahead"},
+		"the namespace's user":              {objects{aNamespace(ofUser + "ann"), aPod("p")}, "pod-p min=1 keep=0 user=ann"},
+		"its own user comes first":          {objects{aNamespace(ofUser + "ann"), aPod("p", ofUser+" bob ")}, "pod-p min=1 keep=0 user=bob"},
+		"the owner's user before the pod's": {objects{aJob("j", 1, 1, ofUser+"ann"), aPod("p", "Job/j", ofUser+"bob")}, "job-j min=1 keep=1 user=ann"},
 		"a DaemonSet": {objects{
 			&appsv1.DaemonSet{ObjectMeta: meta("d", atLeast+"all"), Status: appsv1.DaemonSetStatus{ObservedGeneration: 1, DesiredNumberScheduled: 6}},
 			aPod("p", "DaemonSet/d"),
@@ -181,13 +188,15 @@ func TestCountingIndexes(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for reason, tests := range map[v1alpha1.Reason]map[string]objects{
 		v1alpha1.InvalidSpec: {
-			`Job "j" has muster.dev/min-member: "many"`:      {aJob("j", 2, 2, atLeast+"many"), aPod("p", "Job/j", atLeast+"2")},
-			`Namespace "ns" has muster.dev/queue: "Team A"`:  {aNamespace(inQueue + "Team A"), aPod("p")},
-			`muster.dev/expected-runtime: "90"`:              {aPod("p", v1alpha1.ExpectedRuntimeAnnotation+": 90")},
-			`muster.dev/topology-required: "rack=a"`:         {aPod("p", v1alpha1.TopologyRequiredAnnotation+": rack=a")},
-			`"2", but is in no gang`:                         {aPod("p", atLeast+"2")},
-			`"2", but Pod "b" has muster.dev/min-member: "3`: {aPod("a", inGang, atLeast+"2"), aPod("b", inGang, atLeast+"3")},
-			"but no annotation muster.dev/min-member":        {aPod("p", inGang)},
+			`Job "j" has muster.dev/min-member: "many"`:       {aJob("j", 2, 2, atLeast+"many"), aPod("p", "Job/j", atLeast+"2")},
+			`Namespace "ns" has muster.dev/queue: "Team A"`:   {aNamespace(inQueue + "Team A"), aPod("p")},
+			`Pod "p" has muster.dev/user: " ", which must be`: {aPod("p", ofUser+" ")},
+			`"ann", but Pod "b" has muster.dev/user: "bob"`:   {aPod("a", inGang, atLeast+"2", ofUser+"ann"), aPod("b", inGang, ofUser+"bob")},
+			`muster.dev/expected-runtime: "90"`:               {aPod("p", v1alpha1.ExpectedRuntimeAnnotation+": 90")},
+			`muster.dev/topology-required: "rack=a"`:          {aPod("p", v1alpha1.TopologyRequiredAnnotation+": rack=a")},
+			`"2", but is in no gang`:                          {aPod("p", atLeast+"2")},
+			`"2", but Pod "b" has muster.dev/min-member: "3`:  {aPod("a", inGang, atLeast+"2"), aPod("b", inGang, atLeast+"3")},
+			"but no annotation muster.dev/min-member":         {aPod("p", inGang)},
 			"give a number":                         {aPod("p", inGang, atLeast+"all")},
 			`scheduling.k8s.io/group-name: "v"`:     {aPod("p", "scheduling.k8s.io/group-name: v")},
 			`pod-group.scheduling.sigs.k8s.io: "v"`: {aPod("p", "pod-group.scheduling.sigs.k8s.io=v")},

@@ -129,9 +129,9 @@ func (d *description) objectsOfAll() [][]source {
 	return [][]source{upper, lower}
 }
 
-// readQueueAbove is for what an operator runs beside its gang, such as the Job that submits a RayJob, and for the pods
-// of a kind that is not watched yet.
-func (d *description) readQueueAbove(owners ...*metav1.ObjectMeta) {
+// readAbove finds the queue and the user for what an operator runs beside its gang, such as the Job that submits a RayJob,
+// and for the pods of a kind that is not watched yet.
+func (d *description) readAbove(owners ...*metav1.ObjectMeta) {
 	if len(d.pods) == 0 {
 		return
 	}
@@ -142,8 +142,12 @@ func (d *description) readQueueAbove(owners ...*metav1.ObjectMeta) {
 			c, _ = d.find(kind, ref.Name)
 		}
 	}
+	var err error
+	if c != nil && !d.User.Set() {
+		d.User, err = annotation.User(c.tiers()...)
+		d.invalid(err)
+	}
 	if c != nil && !d.Queue.Set() {
-		var err error
 		d.Queue, err = annotation.Queue(c.tiers()...)
 		d.invalid(err)
 		d.readHint(c.tiers()...)

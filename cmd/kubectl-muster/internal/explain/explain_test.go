@@ -122,6 +122,8 @@ func TestSlipsInKeys(t *testing.T) {
 		{"muster.dev/minMember", annotation, "did you mean muster.dev/min-member?"},
 		{"muster.dev/min-available", annotation, "did you mean muster.dev/min-member?"},
 		{"muster.dev/colour", annotation, "Muster has no such key. Its annotations are " + strings.Join(annotationKeys, ", ") + "."},
+		{"muster.dev/username", annotation, "did you mean muster.dev/user?"},
+		{"muster.dev/user", label, "it has to be an annotation."},
 		{"muster.dev/qeueu", annotation, "did you mean muster.dev/queue?"},
 		{"muster.io/queue", annotation, "did you mean muster.dev/queue?"},
 		{"mutser.dev/queue", annotation, "did you mean muster.dev/queue?"},

@@ -21,7 +21,7 @@ var (
 	annotationKeys = []string{
 		musterv1alpha1.MinMemberAnnotation, musterv1alpha1.QueueAnnotation, musterv1alpha1.ExpectedRuntimeAnnotation,
 		musterv1alpha1.TopologyRequiredAnnotation, musterv1alpha1.TopologyPreferredAnnotation,
-		musterv1alpha1.PreemptibleAnnotation, musterv1alpha1.LastCheckpointAnnotation,
+		musterv1alpha1.PreemptibleAnnotation, musterv1alpha1.LastCheckpointAnnotation, musterv1alpha1.UserAnnotation,
 	}
 	labelKeys     = []string{musterv1alpha1.GangLabel, cluster.PodGroupLabel}
 	schedulerKeys = []string{
@@ -172,4 +172,5 @@ func meantKey(key string) string {
 var synonyms = map[string]string{
 	"minavailable": "min-member", "mincount": "min-member", "groupminmember": "min-member", "minreplicas": "min-member",
 	"queuename": "queue", "gangname": "gang", "group": "gang", "podgroup": "gang", "runtime": "expected-runtime",
+	"username": "user", "owner": "user", "submitter": "user",
 }

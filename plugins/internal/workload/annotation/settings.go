@@ -43,11 +43,12 @@ func (s Stated[T]) String() string {
 
 // Settings is what annotations say about a gang.
 type Settings struct {
-	Minimum, GroupSize             Stated[Counts]
-	Queue, Required, GroupTopology Stated[string]
-	Preferred, TopologyRoles       Stated[[]string]
-	Runtime                        Stated[time.Duration]
-	Preemptible                    Stated[bool]
+	Minimum, GroupSize       Stated[Counts]
+	Queue, User              Stated[string]
+	Required, GroupTopology  Stated[string]
+	Preferred, TopologyRoles Stated[[]string]
+	Runtime                  Stated[time.Duration]
+	Preemptible              Stated[bool]
 }
 
 // Read takes each setting from the first of the tiers that states it. The sources in one tier have to agree.
@@ -58,6 +59,7 @@ func (s *Settings) Read(withMinimum bool, tiers ...[]Source) (err error) {
 	}
 	return cmp.Or(err,
 		read(&s.Queue, tiers, parseQueue, v1alpha1.QueueAnnotation, volcanoQueue),
+		read(&s.User, tiers, parseUser, v1alpha1.UserAnnotation),
 		read(&s.Runtime, tiers, parseRuntime, v1alpha1.ExpectedRuntimeAnnotation),
 		read(&s.Required, tiers, parseLabelKey, v1alpha1.TopologyRequiredAnnotation),
 		read(&s.Preferred, tiers, parseLabelKeys, v1alpha1.TopologyPreferredAnnotation),
@@ -95,6 +97,12 @@ func MinimumByRole(tiers ...[]Source) (Stated[Counts], error) {
 func Queue(tiers ...[]Source) (queue Stated[string], err error) {
 	err = read(&queue, tiers, parseQueue, v1alpha1.QueueAnnotation, volcanoQueue)
 	return queue, err
+}
+
+// User reads that setting alone.
+func User(tiers ...[]Source) (user Stated[string], err error) {
+	err = read(&user, tiers, parseUser, v1alpha1.UserAnnotation)
+	return user, err
 }
 
 // AsksForGang reports whether a pod's annotations make sense only together with other pods.

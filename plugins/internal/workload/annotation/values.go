@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -50,6 +52,23 @@ func parseQueue(text string) (string, error) {
 		return name, nil
 	}
 	return "", errors.New("must be the name of a Queue: lower-case letters, digits, '-' and '.'")
+}
+
+// maxUser leaves room for the longest name of a service account, and for an issuer's URL before a subject.
+const maxUser = 512
+
+// parseUser keeps the case, as Kubernetes does in users' names.
+func parseUser(text string) (string, error) {
+	switch name := strings.TrimSpace(text); {
+	case name == "":
+		return "", errors.New("must be a user's name, such as ann or ann@example.com: leave it out for a gang that belongs to its namespace")
+	case len(name) > maxUser:
+		return "", fmt.Errorf("is %d bytes long, but a user's name may have at most %d", len(name), maxUser)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return "", errors.New("must be a user's name on one line, with no invisible characters")
+	default:
+		return name, nil
+	}
 }
 
 // MaxRuntime keeps every sum of times far from overflow.

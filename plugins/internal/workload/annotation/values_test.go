@@ -109,6 +109,18 @@ func TestNames(t *testing.T) {
 	}
 }
 
+func TestUsers(t *testing.T) {
+	longest := "system:serviceaccount:" + strings.Repeat("n", 63) + ":" + strings.Repeat("a", 253)
+	for text, want := range map[string]string{
+		"ann": "ann", " Ann@example.com\r\n": "Ann@example.com", "Zoë Li": "Zoë Li", "https://id.example.com#42": "https://id.example.com#42", longest: longest,
+		"": "", " ": "", "ann\nbob": "", "ann\u200b": "", "\x1b[1mann": "", "\xff": "", strings.Repeat("a", maxUser+1): "",
+	} {
+		if got, err := parseUser(text); got != want || (err != nil) != (want == "") {
+			t.Errorf("%q is the user %q (%v), want %q", text, got, err, want)
+		}
+	}
+}
+
 func FuzzNames(f *testing.F) {
 	for _, name := range names {
 		f.Add(name.text)
@@ -117,6 +129,9 @@ func FuzzNames(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		if queue, err := parseQueue(text); err == nil && (queue == "" || strings.ContainsAny(queue, "/% \n") || !strings.Contains(text, queue)) {
 			t.Errorf("%q is the queue %q", text, queue)
+		}
+		if user, err := parseUser(text); err == nil && (user == "" || len(user) > maxUser || strings.ContainsAny(user, "\r\n\t") || !strings.Contains(text, user)) {
+			t.Errorf("%q is the user %q", text, user)
 		}
 		if key, err := parseLabelKey(text); err == nil {
 			if _, err := labels.ValidatedSelectorFromSet(labels.Set{key: "a"}); err != nil {
