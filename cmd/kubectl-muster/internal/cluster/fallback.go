@@ -118,11 +118,23 @@ func (c census) queueOf(ctx context.Context, gang string, pods []*corev1.Pod) st
 		}
 	}
 	pod := pods[0]
+	above := c.owners.above(ctx, pod)
+	for _, owner := range slices.Backward(above) {
+		if isCustom(owner) && queueIn(owner) != "" {
+			return queueIn(owner)
+		}
+	}
 	workload := c.owners.workloadOf(ctx, pod)
 	if workload != nil && queueIn(workload) != "" {
 		return queueIn(workload)
 	}
-	if queueIn(pod) != "" || strings.HasPrefix(gang, "podgroup-") || workload != nil && workload.ResourceVersion == "" {
+	// An operator's object may name it in its spec, and Kueue's label counts only if there is such a Queue.
+	mayName := func(owner *metav1.PartialObjectMetadata) bool {
+		return isCustom(owner) || owner.Labels[kueueLabel] != ""
+	}
+	inGroup := strings.HasPrefix(gang, "podgroup-") || strings.HasPrefix(gang, "compositepodgroup-")
+	unread := workload != nil && workload.ResourceVersion == ""
+	if queueIn(pod) != "" || inGroup || unread || pod.Labels[kueueLabel] != "" || slices.ContainsFunc(above, mayName) {
 		return queueIn(pod)
 	}
 	namespace, read := c.namespaces[pod.Namespace]

@@ -10,9 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
-
-	musterv1alpha1 "muster.dev/muster/apis/v1alpha1"
 )
 
 const (
@@ -29,20 +28,26 @@ const (
 
 	leaderWorkerSetLabel = "leaderworkerset.sigs.k8s.io/name"
 	groupIndexLabel      = "leaderworkerset.sigs.k8s.io/group-index"
+	kueueLabel           = "kueue.x-k8s.io/queue-name"
 	jobSetLabel          = "jobset.sigs.k8s.io/jobset-name"
 )
 
 // owners finds what is above pods, for one question.
 type owners struct {
 	client metadata.Interface
+	core   kubernetes.Interface
 	// namespace is empty for all of them.
 	namespace string
 	known     map[types.UID]*metav1.PartialObjectMetadata
 	misses    map[schema.GroupVersionKind]int
+	groups    map[types.NamespacedName]nativeGroup
 }
 
 func (c *Client) owners(namespace string) *owners {
-	return &owners{c.metadata, namespace, map[types.UID]*metav1.PartialObjectMetadata{}, map[schema.GroupVersionKind]int{}}
+	return &owners{
+		c.metadata, c.core, namespace,
+		map[types.UID]*metav1.PartialObjectMetadata{}, map[schema.GroupVersionKind]int{}, map[types.NamespacedName]nativeGroup{},
+	}
 }
 
 // above returns the object's controller, then that one's, and so on.
@@ -83,34 +88,6 @@ func (o *owners) fetch(ctx context.Context, namespace string, ref *metav1.OwnerR
 			}
 		}
 	}
-}
-
-// gangOf names a pod's gang as the scheduler does.
-func (o *owners) gangOf(ctx context.Context, pod *corev1.Pod) string {
-	if name := groupOf(pod.Labels, &pod.Spec); name != "" {
-		return name
-	}
-	if workload := o.workloadOf(ctx, pod); workload != nil {
-		return strings.ToLower(workload.Kind) + "-" + workload.Name
-	}
-	return "pod-" + pod.Name
-}
-
-// groupOf names the gang that a pod joins whoever owns it, if there is one.
-func groupOf(labels map[string]string, spec *corev1.PodSpec) string {
-	switch {
-	case labels[PodGroupLabel] != "":
-		return "podgroup-" + labels[PodGroupLabel]
-	case spec.SchedulingGroup != nil && spec.SchedulingGroup.PodGroupName != nil:
-		return "podgroup-" + *spec.SchedulingGroup.PodGroupName
-	case labels[musterv1alpha1.GangLabel] != "":
-		return "gang-" + labels[musterv1alpha1.GangLabel]
-	case labels[leaderWorkerSetLabel] != "":
-		return "leaderworkerset-" + labels[leaderWorkerSetLabel] + "-" + labels[groupIndexLabel]
-	case labels[jobSetLabel] != "":
-		return "jobset-" + labels[jobSetLabel]
-	}
-	return ""
 }
 
 // workloadOf returns the owner whose annotations Muster reads, or nil.

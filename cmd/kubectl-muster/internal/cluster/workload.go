@@ -19,7 +19,7 @@ type Workload struct {
 	// Ref reads like deployment/llm.
 	Ref       string
 	Namespace string
-	// Gangs names the gangs that its pods are in, or would be in if they were Muster's.
+	// Gangs names the gangs that its pods may be in, or would be in if they were Muster's.
 	Gangs []string
 	// Pods are those that are neither finished nor terminating.
 	Pods []*corev1.Pod
@@ -48,6 +48,8 @@ func (c *Client) Workload(ctx context.Context, namespace, kind, name string) (*W
 		return c.gang(ctx, namespace, "gang/"+name, name)
 	case "podgroup", "podgroups", "pg":
 		return c.gang(ctx, namespace, "podgroup/"+name, "podgroup-"+name)
+	case "compositepodgroup", "compositepodgroups":
+		return c.gang(ctx, namespace, "compositepodgroup/"+name, "compositepodgroup-"+name)
 	default:
 		return c.custom(ctx, namespace, kind, name)
 	}
@@ -155,7 +157,9 @@ func (c *Client) gang(ctx context.Context, namespace, ref, name string) (*Worklo
 		return nil, err
 	}
 	owners := c.owners(namespace)
-	w.add(ctx, owners, slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return ended(pod) != "" || owners.gangOf(ctx, pod) != name }))
+	w.add(ctx, owners, slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		return ended(pod) != "" || !slices.Contains(owners.gangsOf(ctx, pod), name)
+	}))
 	if len(w.Pods) == 0 {
 		w.Unseen = fmt.Errorf("namespace %s has no gang %q: `kubectl muster gangs` lists them", namespace, name)
 	}
@@ -169,7 +173,7 @@ func (w *Workload) add(ctx context.Context, owners *owners, pods []*corev1.Pod) 
 	}
 	gangs := sets.New[string]()
 	for _, pod := range pods {
-		gangs.Insert(owners.gangOf(ctx, pod))
+		gangs.Insert(owners.gangsOf(ctx, pod)...)
 	}
 	w.Pods, w.Gangs = pods, sets.List(gangs)
 	if w.Template == nil {

@@ -129,6 +129,12 @@ func TestSlipsInKeys(t *testing.T) {
 		{"muster.dev/queue-name", label, "did you mean muster.dev/queue, as an annotation?"},
 		{"muster.dev/gang", annotation, "it has to be a label on the pods."},
 		{"scheduling.x-k8s.io/pod-group", annotation, "it has to be a label on the pods."},
+		{"muster.dev/groupSize", annotation, "did you mean muster.dev/group-size?"},
+		{"muster.dev/topology-role", annotation, "did you mean muster.dev/topology-roles?"},
+		{"muster.dev/group-topology", label, "it has to be an annotation."},
+		{"muster.dev/roles", label, "did you mean muster.dev/role?"},
+		{"muster.dev/role", label, ""},
+		{"muster.dev/role", annotation, ""},
 		{"muster.dev/queue", annotation, ""},
 		{"muster.dev/gang", label, ""},
 		{"muster.dev/admitted-queue", annotation, ""},
@@ -147,13 +153,14 @@ func TestSlipsAreFoundInEveryPlace(t *testing.T) {
 	got := explained(t, `
 workload:
   ownerRef: job/x
-  owner: {labels: {muster.dev/gang: g, muster.dev/queue: q}, annotations: {muster.dev/queue: q}}
+  owner: {labels: {muster.dev/gang: g, muster.dev/queue: q, muster.dev/role: r}, annotations: {muster.dev/queue: q}}
   template: {metadata: {annotations: {muster.dev/minmember: "2"}}, spec: {schedulerName: muster}}
 namespace: {metadata: {name: a, labels: {muster.dev/queue: q}}}
 `)
 	want := `
 Problems:
   - The label "muster.dev/gang" on job/x is ignored: it has to be in the pod template.
+  - "muster.dev/role" on job/x is ignored: it has to be in the pod template.
   - The annotation "muster.dev/minmember" on the pods is ignored: did you mean muster.dev/min-member?
   - The label "muster.dev/queue" on namespace/a is ignored: it has to be an annotation.
 `

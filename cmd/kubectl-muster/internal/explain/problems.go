@@ -21,7 +21,8 @@ var (
 	annotationKeys = []string{
 		musterv1alpha1.MinMemberAnnotation, musterv1alpha1.QueueAnnotation, musterv1alpha1.ExpectedRuntimeAnnotation,
 		musterv1alpha1.TopologyRequiredAnnotation, musterv1alpha1.TopologyPreferredAnnotation,
-		musterv1alpha1.PreemptibleAnnotation, musterv1alpha1.LastCheckpointAnnotation,
+		musterv1alpha1.PreemptibleAnnotation, musterv1alpha1.LastCheckpointAnnotation, musterv1alpha1.RoleKey,
+		musterv1alpha1.GroupSizeAnnotation, musterv1alpha1.GroupTopologyAnnotation, musterv1alpha1.TopologyRolesAnnotation,
 	}
 	labelKeys     = []string{musterv1alpha1.GangLabel, cluster.PodGroupLabel}
 	schedulerKeys = []string{
@@ -99,6 +100,11 @@ func strandedLabels(w *cluster.Workload) []string {
 			found = append(found, fmt.Sprintf("The label %q on %s is ignored: it has to be in the pod template.", key, w.OwnerRef))
 		}
 	}
+	const role = musterv1alpha1.RoleKey
+	states := func(meta *metav1.ObjectMeta) bool { return meta.Labels[role] != "" || meta.Annotations[role] != "" }
+	if w.Template != nil && states(w.Owner) && !states(&w.Template.ObjectMeta) {
+		found = append(found, fmt.Sprintf("%q on %s is ignored: it has to be in the pod template.", role, w.OwnerRef))
+	}
 	return found
 }
 
@@ -133,7 +139,8 @@ func slip(key string, isLabel bool) string {
 	case meant == "":
 		return ""
 	}
-	wantsLabel := slices.Contains(labelKeys, meant)
+	// A role may be either.
+	wantsLabel := slices.Contains(labelKeys, meant) || isLabel && meant == musterv1alpha1.RoleKey
 	form := "an annotation"
 	if wantsLabel {
 		form = "a label on the pods"
@@ -172,4 +179,5 @@ func meantKey(key string) string {
 var synonyms = map[string]string{
 	"minavailable": "min-member", "mincount": "min-member", "groupminmember": "min-member", "minreplicas": "min-member",
 	"queuename": "queue", "gangname": "gang", "group": "gang", "podgroup": "gang", "runtime": "expected-runtime",
+	"task": "role", "rolename": "role", "subgroupsize": "group-size", "slicesize": "group-size", "subgrouptopology": "group-topology",
 }
