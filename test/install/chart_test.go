@@ -116,6 +116,12 @@ func TestChartWarnsOfValuesThatWouldBreakARollout(t *testing.T) {
 	}
 }
 
+func TestChartGrantsTheRightsToDescribedKinds(t *testing.T) {
+	template := helmCommand(t, filepath.Join(t.TempDir(), "none"), "template", "muster", chart, "--show-only", "templates/scheduler-rbac.yaml",
+		"--set-json", `scheduler.args.workloadKinds=[{"apiVersion": "kubeflow.org/v1", "kind": "TFJob", "resource": "tfjobs"}]`)
+	check(t, says(run(t, template), "  - apiGroups: [\"kubeflow.org\"]\n    resources: [\"tfjobs\"]\n    verbs: [list, watch]\n"))
+}
+
 func (c cluster) installPodGroups() {
 	module := run(c.t, command(c.t, root(c.t), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/scheduler-plugins"))
 	c.apply(read(c.t, strings.TrimSpace(module), "config/crd/bases/scheduling.x-k8s.io_podgroups.yaml"))

@@ -43,8 +43,11 @@ type sparkSpec struct {
 	NodeSelector         map[string]string `json:"nodeSelector"`
 	MemoryOverheadFactor string            `json:"memoryOverheadFactor"`
 	Driver               sparkPod          `json:"driver"`
-	Executor             sparkPod          `json:"executor"`
-	Batch                struct {
+	Executor             struct {
+		sparkPod
+		Instances *int64 `json:"instances"`
+	} `json:"executor"`
+	Batch struct {
 		Queue string `json:"queue"`
 	} `json:"batchSchedulerOptions"`
 	Dynamic struct {
@@ -56,7 +59,6 @@ type sparkSpec struct {
 
 type sparkPod struct {
 	metadata
-	Instances      *int64 `json:"instances"`
 	Cores          *int64 `json:"cores"`
 	CoreRequest    string `json:"coreRequest"`
 	Memory         string `json:"memory"`
@@ -79,7 +81,7 @@ func readSparkApplication(o *Object, stored *storedSparkApplication) error {
 	o.Stopped = spec.Suspend || slices.Contains(sparkEnded, stored.Status.Application.State)
 	o.Queue, o.QueueField = spec.Batch.Queue, "spec.batchSchedulerOptions.queue"
 	executors := spec.executors()
-	executors.Template = spec.template(o, executor, &spec.Executor)
+	executors.Template = spec.template(o, executor, &spec.Executor.sparkPod)
 	if err := spec.size(&executors.Template.Spec.Containers[0].Resources); err != nil {
 		return err
 	}

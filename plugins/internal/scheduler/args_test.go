@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"muster.dev/muster/plugins/internal/operator"
 )
 
 func rawArgs(text string) runtime.Object { return &runtime.Unknown{Raw: []byte(text)} }
@@ -38,6 +40,8 @@ func TestBadArgsAreRefusedByName(t *testing.T) {
 		`{"stuckAfter":"0s"}`:                       "stuckAfter is 0s",
 		`{"systemNamespaces":["ok","Not OK"]}`:      `systemNamespaces[1] is "Not OK"`,
 		`{"poolLabels":["ok","not ok"]}`:            `poolLabels[1] is "not ok"`,
+		`{"workloadKinds":[{"apiVersion":"v1"}]}`:   `workloadKinds[0].apiVersion is "v1"`,
+		`{"workloadKinds":[{"plural":"x"}]}`:        `unknown field "workloadKinds[0].plural"`,
 		`{"starttimeout":"1s"}`:                     `unknown field "starttimeout"`,
 		`{"startTimeout":"1s","startTimeout":"2s"}`: `duplicate field "startTimeout"`,
 	} {
@@ -47,6 +51,20 @@ func TestBadArgsAreRefusedByName(t *testing.T) {
 			mentions(t, err.Error(), phrase)
 		}
 	}
+}
+
+func TestProfilesShareTheirWorkloadKinds(t *testing.T) {
+	flock := operator.Description{APIVersion: "example.com/v1", Kind: "Flock", Resource: "flocks"}
+	both := map[string]args{"a": {WorkloadKinds: []operator.Description{flock}}, "b": {WorkloadKinds: []operator.Description{flock}}}
+	if kinds, err := workloadKinds(both); err != nil || len(kinds.All()) != len(operator.Kinds{}.All())+1 {
+		t.Errorf("a kind that two profiles describe alike gives %d kinds and the error %v", len(kinds.All()), err)
+	}
+	both["b"].WorkloadKinds[0].RoleLabel = "part"
+	_, err := workloadKinds(both)
+	if err == nil {
+		t.Fatal("profiles that disagree are accepted")
+	}
+	mentions(t, err.Error(), `profile "b" describes Flock otherwise`)
 }
 
 func TestProfilesShareTheirPoolLabels(t *testing.T) {

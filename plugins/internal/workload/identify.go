@@ -2,7 +2,6 @@ package workload
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -72,12 +71,12 @@ func JobSetKey(object metav1.Object) (cluster.GangKey, bool) {
 	return key, key.Name != ""
 }
 
-// namedKey returns false for a pod that names no gang itself.
-func namedKey(pod *corev1.Pod) (cluster.GangKey, bool) {
+// namedKey returns false for a pod that names no gang itself. An automatic PodGroup is none.
+func namedKey(pod *corev1.Pod, automatic bool) (cluster.GangKey, bool) {
 	if name := pod.Labels[coscheduling.PodGroupLabel]; name != "" {
 		return CoschedulingKey(pod.Namespace, name), true
 	}
-	if name := nativeGroupName(pod); name != "" && !automaticGroup(pod) {
+	if name := nativeGroupName(pod); name != "" && !automatic {
 		return NativeKey(pod.Namespace, name), true
 	}
 	name := pod.Labels[v1alpha1.GangLabel]
@@ -91,14 +90,22 @@ func nativeGroupName(pod *corev1.Pod) string {
 	return ""
 }
 
-// automaticGroup reports whether the Job controller made the pod's PodGroup, for that Job alone. It then makes that
-// an owner of the pod. A JobSet's Jobs get one only if the JobSet asks for it.
-func automaticGroup(pod *corev1.Pod) bool {
-	name := nativeGroupName(pod)
-	if owner, _ := controllerKey(pod); name == "" || owner.Kind != kindJob || pod.Labels[operator.JobSetName] != "" {
+// mayHaveAutomaticGroup leaves out a JobSet's pods, whose Jobs get a PodGroup only if the JobSet asks for it.
+func mayHaveAutomaticGroup(pod *corev1.Pod) bool {
+	if nativeGroupName(pod) == "" {
 		return false
 	}
-	return slices.ContainsFunc(pod.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind == "PodGroup" && ref.Name == name })
+	owner, _ := controllerKey(pod)
+	return owner.Kind == kindJob && pod.Labels[operator.JobSetName] == ""
+}
+
+// automaticGroup reports whether the Job controller made the pod's PodGroup, for that Job alone.
+func (o *Owners) automaticGroup(pod *corev1.Pod) bool {
+	if !mayHaveAutomaticGroup(pod) {
+		return false
+	}
+	group, cached := named[metav1.Object](o.NativeGroups, pod.Namespace, nativeGroupName(pod))
+	return cached && controllerUID(group) == controllerUID(pod)
 }
 
 // operatedKey has no UID, since not all pods know their object's. A LeaderWorkerSet and a JobSet are gangs even where
@@ -134,10 +141,11 @@ func ownerKey(pod *corev1.Pod) (key cluster.GangKey, known bool) {
 // possibleKeys returns every gang that a pod may be in, from the pod alone. A ReplicaSet's may really be its
 // Deployment's, and a PodGroup's that of a CompositePodGroup.
 func (o *Owners) possibleKeys(pod *corev1.Pod) (keys []cluster.GangKey) {
-	if automaticGroup(pod) {
+	automatic := mayHaveAutomaticGroup(pod)
+	if automatic {
 		keys = append(keys, NativeKey(pod.Namespace, nativeGroupName(pod)))
 	}
-	if key, named := namedKey(pod); named {
+	if key, named := namedKey(pod, automatic); named {
 		return append(keys, key)
 	}
 	if member := o.Kinds.MemberOf(pod); member.Kind != nil {
@@ -199,7 +207,7 @@ var (
 
 // identify names a pod's gang. was is its gang so far, if it had one: a pod does not leave it because its ReplicaSet is gone.
 func (o *Owners) identify(pod *corev1.Pod, member *operator.Member, was cluster.GangKey) cluster.GangKey {
-	if key, named := namedKey(pod); named {
+	if key, named := namedKey(pod, o.automaticGroup(pod)); named {
 		return key
 	}
 	if member.Kind != nil {

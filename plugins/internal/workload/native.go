@@ -54,14 +54,11 @@ func groupOf(stored *schedulingv1beta1.PodGroup) *group {
 
 // readAutomaticGroup adds what a Job asks of its own PodGroup. Its annotation comes before that one's minimum.
 func (d *description) readAutomaticGroup() {
-	if len(d.pods) == 0 || !automaticGroup(d.pods[0].Object) || d.NativeGroups == nil {
+	if len(d.pods) == 0 || !d.automaticGroup(d.pods[0].Object) {
 		return
 	}
-	name := nativeGroupName(d.pods[0].Object)
-	switch stored := d.readNativeGroup(name); {
-	case stored == nil:
-		d.awaitOwner(cluster.GangKey{Kind: "PodGroup", Name: name})
-	case stored.Spec.SchedulingPolicy.Gang != nil && !d.Minimum.Set():
+	stored := d.readNativeGroup(nativeGroupName(d.pods[0].Object))
+	if stored != nil && stored.Spec.SchedulingPolicy.Gang != nil && !d.Minimum.Set() {
 		d.Minimum = groupOf(stored).statedMinimum()
 	}
 }
