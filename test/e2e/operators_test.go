@@ -187,3 +187,15 @@ func TestAPodGroupCRDThatComesLaterIsNoticed(t *testing.T) {
 	})
 	c.Runs(c.OperatorGroup("early", v1alpha1.DefaultQueue, 2), 2)
 }
+
+func TestKubectlWhyTakesAnOperatorsObject(t *testing.T) {
+	c := cluster(t, realOperators(), withAPIService(), nodes(1, gpus(4)))
+	c.MPIJob("mpi", workersFirst(), launcherPart(cpus("1")), workerPart(replicas(2), gpus(8)))
+	c.JobSet("set", jobsPart("driver", 1, cpus("1")), jobsPart("worker", 2, gpus(8)))
+	c.LeaderWorkerSet("model", 3, leaderFirst(), leaderPart(cpus("1")), workerPart(gpus(8)))
+
+	admin := c.AdminShell()
+	for _, object := range []string{"mpijob/mpi", "jobset/set", "lws/model"} {
+		admin.Shows("muster why "+object, "worker: 0 of 2 fit")
+	}
+}
