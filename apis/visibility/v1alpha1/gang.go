@@ -33,6 +33,8 @@ const (
 type GangStatus struct {
 	// Queue is the queue that the gang is submitted to.
 	Queue string `json:"queue"`
+	// User is whom the gang belongs to. It is empty if that is its namespace.
+	User string `json:"user,omitempty"`
 	// Priority is the highest priority among its members.
 	Priority int32 `json:"priority"`
 	// MinMember is how many pods must start together.
@@ -65,6 +67,8 @@ type GangStatus struct {
 type Shortfall struct {
 	// Queue is the queue whose limit is in the way. It is empty when nodes are short.
 	Queue string `json:"queue,omitempty"`
+	// User is set if that limit is the queue's userLimit.
+	User string `json:"user,omitempty"`
 	// Pool is the pool whose limit or nodes are short, if it is about one.
 	Pool string `json:"pool,omitempty"`
 	// Resources is how much is missing.

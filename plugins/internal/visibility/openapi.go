@@ -24,6 +24,7 @@ var descriptions = map[string]string{
 
 	"GangStatus":                     "GangStatus is the scheduler's view of a gang.",
 	"GangStatus.queue":               "The queue that the gang is submitted to.",
+	"GangStatus.user":                "Whom the gang belongs to. Absent if that is its namespace.",
 	"GangStatus.priority":            "The highest priority among its members.",
 	"GangStatus.minMember":           "How many pods must start together.",
 	"GangStatus.members":             "How many of its pods are neither gated nor terminating.",
@@ -40,6 +41,7 @@ var descriptions = map[string]string{
 
 	"Shortfall":             "Shortfall is what was missing when the gang was last tried.",
 	"Shortfall.queue":       "The queue whose limit is in the way. Absent when nodes are short.",
+	"Shortfall.user":        "The gang's user, if that limit is the queue's userLimit.",
 	"Shortfall.pool":        "The pool whose limit or nodes are short, if it is about one.",
 	"Shortfall.resources":   "How much is missing.",
 	"Shortfall.members":     "How many members found no node.",

@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"fmt"
+
 	"cmp"
 
 	"muster.dev/muster/apis/v1alpha1"
@@ -41,8 +43,12 @@ func pastLimit(p *cluster.Pod) explain.Wait {
 	for sh := range (quota.Quota{Queue: p.Queue(), User: p.User()}).Capped() {
 		for _, limit := range sh.Cap() {
 			if used := sh.Usage().Used.Get(limit.Name); p.Charge().Get(limit.Name) > 0 && used > limit.Value {
-				return explain.Waitf(v1alpha1.WaitingForQuota, "queue %q would use %s, past its %s of %s",
-					sh.Queue.Name, resource.Of(limit.Name, used), quota.Shortage{User: sh.User}.Kind(), limit.Number())
+				who := fmt.Sprintf("queue %q", sh.Queue.Name)
+				if sh.User != "" {
+					who = fmt.Sprintf("user %q in %s", sh.User, who)
+				}
+				return explain.Waitf(v1alpha1.WaitingForQuota, "%s would use %s, past its %s of %s",
+					who, resource.Of(limit.Name, used), quota.Shortage{User: sh.User}.Kind(), limit.Number())
 			}
 		}
 	}

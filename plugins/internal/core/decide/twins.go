@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/moment"
 	"muster.dev/muster/plugins/internal/core/news"
 	"muster.dev/muster/plugins/internal/core/order"
@@ -57,8 +58,13 @@ type signature struct {
 	history                                 History
 	neverPreempts, notPreemptible, critical bool
 	// namespace decides which stuck pods a wait may name.
-	namespace, user string
-	required        string
+	namespace string
+	required  string
+	// user matters only under a userLimit. Under FairShare, what it changes is the reservations that the gang precedes:
+	// their number, and the first.
+	user     string
+	precedes int
+	preceded *hold.Hold
 	// backfills and gap stand for the run time, which matters only in what reservations it lets the gang use:
 	// their number, and the start of the first.
 	backfills int
@@ -75,7 +81,15 @@ func (c *Case) signature() (_ signature, ok bool) {
 	key := signature{
 		queue: g.Queue(), kind: b.Members[0].Likeness(), need: b.Need, priority: g.Priority(), history: c.History,
 		neverPreempts: b.NeverPreempts(), notPreemptible: g.Spec().NotPreemptible, critical: b.Members[0].Critical,
-		required: g.Spec().RequiredTopology, namespace: g.Key().Namespace, user: g.User(),
+		required: g.Spec().RequiredTopology, namespace: g.Key().Namespace,
+	}
+	if c.Quota(g).LimitsUser() {
+		key.user = g.User()
+	}
+	if g.Queue().FairShare {
+		if behind := c.reservationsBehind(b); len(behind) > 0 {
+			key.precedes, key.preceded = len(behind), behind[0]
+		}
 	}
 	for _, h := range c.backfillable() {
 		key.backfills, key.gap = key.backfills+1, moment.Earliest(key.gap, c.Holds.Span(h).Last)

@@ -135,7 +135,8 @@ func forQuota(b *batch.Batch, short quota.Shortage) explain.Explanation {
 	}
 	e := explain.Plainly(wait.And(note))
 	e.Shortfall = &visibilityv1alpha1.Shortfall{
-		Queue: short.Level.Name, Pool: resource.PoolOf(short.Resource), Resources: resource.Of(resource.NameOf(short.Resource), short.Missing).List(),
+		Queue: short.Level.Name, User: short.User, Pool: resource.PoolOf(short.Resource),
+		Resources: resource.Of(resource.NameOf(short.Resource), short.Missing).List(),
 	}
 	return e
 }

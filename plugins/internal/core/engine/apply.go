@@ -17,6 +17,9 @@ import (
 func (s *State) apply(g *gang, d decide.Decision, heard news.Serial) {
 	s.carryOut(g, d)
 	g.trigger, g.heard, g.outlook, g.foreseen = d.RetryOn, heard, d.Outlook, heard
+	if s.holds.Find(g.Gang, hold.Reservation) != nil {
+		g.passed = s.shares.Pass(g.Gang, g.passed)
+	}
 }
 
 // carryOut is the one place where a decision changes anything.
@@ -73,6 +76,9 @@ func (s *State) displace(h *hold.Hold, by *gang) {
 	g := s.gang(h.Gang())
 	if h.Kind().Firm() {
 		g.past.NoteDisplaced(by.Gang, s.epoch, s.news.Latest())
+	} else {
+		// Gangs that compete for different things can each be ahead of the next, in a circle.
+		g.past.NoteWaver(s.epoch)
 	}
 	s.holds.Drop(g.Gang, func(slot *hold.Slot) bool { return slot.Hold() == h })
 	s.retry(g)

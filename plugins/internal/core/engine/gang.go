@@ -39,6 +39,9 @@ type gang struct {
 	raised news.Serial
 	vain   order.VainTurns
 
+	// passed has the shares that it has been ahead of while it had a reservation, in this wait.
+	passed order.Passed
+
 	// vacated has the room that its members and its repair have left since it was last settled.
 	vacated []vacancy
 
@@ -59,9 +62,9 @@ func (s *State) gang(of *cluster.Gang) *gang {
 
 func (s *State) named(key cluster.GangKey) *gang { return s.gang(s.store.Gang(key)) }
 
-// ahead compares two gangs by their minimums.
+// ahead compares a gang's minimum with that of another which has a hold.
 func (s *State) ahead(g, other *gang) bool {
-	return s.shares.Ahead(g.past.Place(false), other.past.Place(false))
+	return s.shares.Ahead(g.past.Place(false), other.past.Place(false), other.passed)
 }
 
 func byKey(a, b *gang) int { return a.Key().Compare(b.Key()) }

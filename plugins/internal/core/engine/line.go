@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"muster.dev/muster/apis/v1alpha1"
-	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/explain"
@@ -58,6 +57,7 @@ func (s *State) queueUp(g *gang) {
 	default:
 		s.line(g.Queue()).Put(g.past.Place(g.Need() == 0 && !s.withinMinResources(g)))
 		s.noteExpedited(g)
+		s.watchAges(g.Queue())
 		if !slices.Contains(turnReasons, g.explanation.Reason) {
 			s.explain(g, explain.Explanation{})
 		}
@@ -91,9 +91,9 @@ func (s *State) noteExpedited(g *gang) {
 	g.expedited = by != nil
 }
 
-// candidate returns the first gang of the queue that needs a trial. Those before it get their explanation on the way.
-// It stops early, with none, if that has changed a gang.
-func (s *State) candidate(q *quota.Queue) *cluster.Gang {
+// candidates returns the queue's first gang of each class that needs a trial. Those before them get their explanation on
+// the way. It stops early, with none, if that has changed a gang.
+func (s *State) candidates(q *quota.Queue) []order.Place {
 	l := s.lines[q]
 	if l == nil {
 		return nil
@@ -102,29 +102,24 @@ func (s *State) candidate(q *quota.Queue) *cluster.Gang {
 		l.heard = s.news.Latest()
 		l.Rewind()
 	}
-	var first order.Place
-	for _, lane := range l.Lanes() {
-		if place, found := s.candidateIn(lane); found && (first.Gang == nil || s.shares.Compare(place, first) < 0) {
-			first = place
-		}
+	if places := l.Walk(s.shares, s.visit); len(s.unsettled) == 0 {
+		return places
 	}
-	if len(s.unsettled) > 0 {
-		return nil
-	}
-	return first.Gang
+	return nil
 }
 
-func (s *State) candidateIn(l *order.Lane) (_ order.Place, found bool) {
-	for place, more := l.Current(); more && len(s.unsettled) == 0; place, more = l.Current() {
-		g := s.gang(place.Gang)
-		if l.Blocked() && !s.entitled(g) {
-			s.keepBehindHead(g)
-		} else if s.needsTrial(g) {
-			return place, true
-		}
-		l.Pass(g.Queue().Strict && !place.Surplus && !g.outlook.Hopeless && !g.trigger.OnlyItsUser)
+func (s *State) visit(l *order.Lane, place order.Place) (stop bool) {
+	g := s.gang(place.Gang)
+	switch {
+	case len(s.unsettled) > 0:
+		return true
+	case l.Blocked() && !s.entitled(g):
+		s.keepBehindHead(g)
+	case s.needsTrial(g):
+		return true
 	}
-	return order.Place{}, false
+	l.Pass(g.Queue().Strict && !place.Surplus && !g.outlook.Hopeless && !g.trigger.OnlyItsUser)
+	return false
 }
 
 func (s *State) keepBehindHead(g *gang) {

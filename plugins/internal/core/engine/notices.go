@@ -11,6 +11,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/order"
 )
 
 func (s *State) explain(g *gang, e explain.Explanation) {
@@ -28,7 +29,7 @@ func (s *State) explain(g *gang, e explain.Explanation) {
 func (s *State) changed(g *gang) {
 	s.reporter.Changed(g.Gang)
 	s.wanting.Note(g.Gang, g.explanation.Reason)
-	s.sharesChanged(g)
+	s.sharesChanged(g.Queue())
 	if s.leading && len(g.Pending())+g.Underway() > 0 {
 		s.effects.Explain = append(s.effects.Explain, g.Key())
 	}
@@ -49,8 +50,8 @@ func (s *State) wait(g *gang) explain.Explanation {
 	}
 	if _, expedited := g.Expedited(); expedited > 0 {
 		e = e.And("it is expedited")
-	} else if g.competes() {
-		e = e.And(s.behind.notes[laneOf(g.Gang)])
+	} else if limit, competes := s.competes(g); competes && len(s.behind.notes) > 0 && s.holds.Find(g.Gang, hold.Reservation) == nil {
+		e = e.And(s.behind.notes[order.LaneOf(g.Gang)].Under(limit))
 	}
 	if s.wanting.AdmitsNone(g.Gang) {
 		e.Wait = s.wanting.DespiteNewNodes(g.Gang, e.Wait)

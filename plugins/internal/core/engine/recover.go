@@ -68,7 +68,7 @@ func (s *State) nextRecovering() *gang {
 			}
 		case slices.ContainsFunc(s.holds.Reservations(), func(h *hold.Hold) bool { return h.Gang().Queue() == g.Queue() }):
 		default:
-			if first := s.gang(s.candidate(g.Queue())); first != nil && (first == g || s.ahead(first, g)) {
+			if first := s.gang(s.shares.First(s.candidates(g.Queue()))); first != nil && (first == g || s.ahead(first, g)) {
 				return first
 			}
 			// Nothing was reserved for it, so the queue's reservation was a later one's.

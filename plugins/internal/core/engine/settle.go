@@ -43,6 +43,7 @@ func (s *State) settle(g *gang) {
 	s.store.Settle(g.Gang)
 	s.recordCharges(g)
 	if start, over := g.past.SettleWait(); over {
+		g.passed = nil
 		if s.endPause(g); start != nil {
 			s.effects.Started = append(s.effects.Started, *start)
 		}
@@ -78,6 +79,10 @@ func (s *State) setSpec(g *gang, spec cluster.GangSpec) {
 		spec = before
 		spec.Keep, spec.Queue = keep, queue.Name
 	}
+	if spec.Provisional && before.User != "" {
+		// The pods of an owner that was deleted count against its user until they are gone.
+		spec.User = before.User
+	}
 	if reflect.DeepEqual(&before, &spec) {
 		return
 	}
@@ -86,11 +91,10 @@ func (s *State) setSpec(g *gang, spec cluster.GangSpec) {
 		s.holds.ReleaseAll(g.Gang)
 		s.leaveLine(g)
 		s.endPause(g)
-		g.vacated = nil
+		g.vacated, g.passed = nil, nil
 	}
 	if spec.User != before.User {
-		s.news.TellFreed(nil, queue)
-		s.holds.Touch()
+		s.userChanged(g)
 	}
 	s.store.Describe(g.Gang, spec)
 	s.retry(g)
@@ -141,7 +145,7 @@ func (s *State) drop(g *gang) {
 	delete(s.gangs, g.Gang)
 	s.short.Delete(g)
 	s.wanting.Forget(g.Gang)
-	s.sharesChanged(g)
+	s.sharesChanged(g.Queue())
 	s.recovering = slices.DeleteFunc(s.recovering, func(other *gang) bool { return other == g })
 	s.effects.Dropped = append(s.effects.Dropped, g.Key())
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"muster.dev/muster/apis/v1alpha1"
@@ -22,9 +21,48 @@ func (s *State) RestorePasts(pasts []quota.Past) {
 	s.RetryAll()
 }
 
+// userChanged is for just before the gang's pods and holds are charged to another user.
+func (s *State) userChanged(g *gang) {
+	g.passed = nil
+	s.holds.Touch()
+	s.news.TellFreed(nil, g.Queue())
+	for _, p := range g.PodsThat(func(p *cluster.Pod) bool { return p.Queue() != nil && p.Queue() != g.Queue() }) {
+		s.news.TellFreed(nil, p.Queue())
+	}
+}
+
+// ages is when usage over time is next brought up to the present, though no pod has started or ended, and when it last was.
+type ages struct{ due, last time.Time }
+
+// That is agesPerHalfLife times in a half-life, within these bounds.
+const agesPerHalfLife, minAgePause, maxAgePause = 16, 5 * time.Second, 15 * time.Minute
+
+// watchAges is for a queue in which a gang waits.
+func (s *State) watchAges(q *quota.Queue) {
+	if halfLife := q.ShortestHalfLife(); halfLife > 0 && !s.settings.Unwatched {
+		pause := min(max(halfLife/agesPerHalfLife, minAgePause), maxAgePause)
+		s.ages.due = moment.Earliest(s.ages.due, moment.Latest(s.now(), s.ages.last.Add(pause)))
+	}
+}
+
+func (s *State) ageShares() {
+	s.ages = ages{last: s.now()}
+	for q, l := range s.lines {
+		if len(l.Lanes()) > 0 && q.ShortestHalfLife() > 0 {
+			s.watchAges(q)
+			s.reporter.Reordered(q)
+			s.sharesChanged(q)
+		}
+	}
+	if !s.ages.due.IsZero() {
+		s.queues.Age()
+		s.news.Tell(news.Shifted)
+	}
+}
+
 // behind is what the gangs that wait for room are told of lower shares.
 type behind struct {
-	notes map[quota.Share]string
+	notes map[order.LaneKey]order.Note
 	// due is zero while the notes are current. They are not made anew before notBefore.
 	due, notBefore time.Time
 }
@@ -32,53 +70,61 @@ type behind struct {
 // Each new note is a write to every pod in a lane, so those are made only so often.
 const notePause, notePausePerPod = 15 * time.Second, 50 * time.Millisecond
 
-// laneOf is the same for the gangs that get one note.
-func laneOf(g *cluster.Gang) quota.Share {
-	if g.Queue().FairShare {
-		return g.Queue().Own().Of(g.User())
+// competes means that the gang waits for what others could get in its place: nodes, or else the limit of that level.
+func (s *State) competes(g *gang) (limit *quota.Queue, competes bool) {
+	switch e := g.explanation; {
+	case g.outlook.Hopeless:
+	case e.Reason == v1alpha1.WaitingForNodes:
+		return nil, true
+	case e.Reason == v1alpha1.WaitingForQuota && e.Shortfall != nil && e.Shortfall.User == "":
+		for _, level := range g.Queue().Chain() {
+			if level.Name == e.Shortfall.Queue {
+				return level, true
+			}
+		}
 	}
-	return g.Queue().Own()
+	return nil, false
 }
 
-// competes means that the gang waits for what others could get in its place.
-func (g *gang) competes() bool {
-	forRoom := g.explanation.Reason == v1alpha1.WaitingForNodes || g.explanation.Reason == v1alpha1.WaitingForQuota && g.Queue().FairShare
-	return forRoom && !g.trigger.OnlyItsUser && !g.outlook.Hopeless
-}
-
-// sharesChanged is for any change to a gang.
-func (s *State) sharesChanged(g *gang) {
-	if b := &s.behind; b.due.IsZero() && s.leading && (len(s.lines) > 1 || g.Queue().FairShare || len(b.notes) > 0) {
+// sharesChanged is for any change to a gang of the queue.
+func (s *State) sharesChanged(q *quota.Queue) {
+	if b := &s.behind; b.due.IsZero() && s.leading && !s.settings.Unwatched && (len(s.lines) > 1 || q.FairShare || len(b.notes) > 0) {
 		b.due = moment.Latest(s.now().Add(news.GatherFor), b.notBefore)
 	}
 }
 
 func (s *State) noteShares() {
-	var heads []order.Place
-	lanes := map[quota.Share]*order.Lane{}
+	var heads []order.Head
 	for _, l := range s.lines {
 		for _, lane := range l.Lanes() {
-			if i := slices.IndexFunc(lane.Places(), func(p order.Place) bool { return s.gang(p.Gang).competes() }); i >= 0 {
-				head := lane.Places()[i]
-				heads, lanes[laneOf(head.Gang)] = append(heads, head), lane
+			for _, place := range lane.Places() {
+				if limit, competes := s.competes(s.gang(place.Gang)); competes {
+					heads = append(heads, order.Head{Place: place, Lane: lane, Limit: limit})
+					break
+				}
 			}
 		}
 	}
-	before, notes := s.behind.notes, map[quota.Share]string{}
-	for head, note := range s.shares.Behind(heads) {
-		notes[laneOf(head)] = note
-	}
-	s.behind.notes, s.behind.notBefore = notes, time.Time{}
-	pods := 0
-	for key, lane := range lanes {
-		for _, place := range lane.Places() {
-			if g := s.gang(place.Gang); before[key] != notes[key] && g.competes() {
-				s.changed(g)
-				pods += len(g.Pending())
-			}
+	before, pods := s.behind.notes, 0
+	s.behind.notes = s.shares.Behind(heads, before)
+	for _, head := range heads {
+		if key := head.Lane.Key(); before[key] != s.behind.notes[key] {
+			pods += s.retell(head.Lane)
 		}
 	}
-	if s.behind.due = (time.Time{}); pods > 0 {
+	if s.behind.due, s.behind.notBefore = (time.Time{}), (time.Time{}); pods > 0 {
 		s.behind.notBefore = s.now().Add(notePause + time.Duration(pods)*notePausePerPod)
 	}
+}
+
+// retell is for a lane that has another note. It returns how many pods get that.
+func (s *State) retell(lane *order.Lane) (pods int) {
+	for _, place := range lane.Places() {
+		g := s.gang(place.Gang)
+		if _, competes := s.competes(g); competes {
+			s.changed(g)
+			pods += len(g.Pending())
+		}
+	}
+	return pods
 }

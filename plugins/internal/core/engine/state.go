@@ -40,6 +40,8 @@ type Settings struct {
 	StuckAfter time.Duration
 	// PoolLabels has the node labels of which the first that a node has names its pool.
 	PoolLabels []string
+	// Unwatched means that nobody reads the messages and the positions, so that no alarm is set to keep them current.
+	Unwatched bool
 }
 
 // DefaultSettings leaves a kubelet a minute to stop containers, unmount volumes and tear down the network.
@@ -78,6 +80,7 @@ type State struct {
 	twins        decide.Twins
 	wanting      *demand.Wanting
 	behind       behind
+	ages         ages
 	getsStuck    *alarm.Set[*cluster.Pod]
 	epoch        memory.Epoch
 
@@ -136,6 +139,9 @@ func (s *State) Settle() {
 	if s.store.Passed(s.wanting.Due()) {
 		s.divideDemand()
 	}
+	if s.store.Passed(s.ages.due) {
+		s.ageShares()
+	}
 	if s.store.Passed(s.behind.due) {
 		s.noteShares()
 	}
@@ -145,7 +151,10 @@ func (s *State) Settle() {
 func (s *State) Due() time.Time {
 	_, at := s.alarms.Next()
 	_, stuck := s.getsStuck.Next()
-	return moment.Earliest(moment.Earliest(s.news.Due(), s.wanting.Due()), moment.Earliest(moment.Earliest(at, stuck), s.behind.due))
+	for _, other := range [...]time.Time{stuck, s.news.Due(), s.wanting.Due(), s.behind.due, s.ages.due} {
+		at = moment.Earliest(at, other)
+	}
+	return at
 }
 
 // Freed is for room on a node that only the Placer knew to be taken.

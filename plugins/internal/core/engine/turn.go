@@ -72,12 +72,12 @@ func (s *State) nextGang() *gang {
 		if len(s.unsettled) > 0 || !s.inLine(g) || h.Kind() == hold.MinResources && !s.withinMinResources(g) || !s.due(g) {
 			continue
 		}
-		if !s.entitled(g) && slices.ContainsFunc(g.Queue().Chain(), func(level *quota.Queue) bool { return level.HalfLife > 0 }) {
+		if !s.entitled(g) && slices.ContainsFunc(g.Queue().Chain(), ordersReservations) {
 			// Another queue may be owed its room by now, and the reservation keeps the rest out.
 			continue
 		}
 		// A gang that is ahead of the holder may be owed its room.
-		first, entitled := s.gang(s.candidate(g.Queue())), s.entitled(g)
+		first, entitled := s.gang(s.shares.First(s.candidates(g.Queue()))), s.entitled(g)
 		if first != nil && (first == g || first.Priority() > g.Priority() || !entitled && s.ahead(first, g)) {
 			return first
 		}
@@ -85,8 +85,13 @@ func (s *State) nextGang() *gang {
 			return g
 		}
 	}
-	fairness := order.Fairness{Shares: s.shares, Candidate: s.candidate}
+	fairness := order.Fairness{Shares: s.shares, Candidates: s.candidates}
 	return s.gang(fairness.Next(s.queues.Roots()))
+}
+
+// ordersReservations means that a gang below the level can be ahead of another queue's reservation.
+func ordersReservations(level *quota.Queue) bool {
+	return len(level.Children()) > 0 && (level.HalfLife > 0 || len(level.Expedite) > 0)
 }
 
 // Admit places the turn's gang if it fits as things are. It returns the members that now have an Assignment,

@@ -57,6 +57,7 @@ func Of(s *engine.State) *Forecast {
 		return nil
 	}
 	f := &Forecast{now: v.Now(), settings: s.Settings(), pasts: s.Pasts(), gangs: map[cluster.GangKey]gang{}}
+	f.settings.Unwatched = true
 	for q := range v.Queues() {
 		if q.Exists() {
 			f.queues = append(f.queues, q.Spec)

@@ -129,7 +129,7 @@ func (k Kind) Measure() Measure {
 	return [kinds]Measure{Repair: Committed, MinResources: Running, Preemption: Committed, Reservation: Expected}[k]
 }
 
-// Usage is what a share has of a resource.
+// Usage is what a share has of a resource. That of a user is for the own gangs of a FairShare queue.
 func (l *List) Usage(sh quota.Share, name corev1.ResourceName, m Measure) int64 {
 	usage := sh.Usage().Used.Get(name) - sh.Usage().Leaving.Get(name)
 	if byKind := l.reserved(sh); byKind != nil {
@@ -160,7 +160,11 @@ func (l *List) reserved(sh quota.Share) *[kinds]resource.Amounts {
 	if sums.reserved == nil {
 		sums.reserved = map[quota.Share]*[kinds]resource.Amounts{}
 		for _, h := range l.all {
-			for _, sh := range h.gang.Queue().Shares() {
+			shares := h.gang.Queue().Shares()
+			if q := h.gang.Queue(); q.FairShare {
+				shares = append(slices.Clip(shares), q.Own().Of(h.gang.User()))
+			}
+			for _, sh := range shares {
 				if sums.reserved[sh] == nil {
 					sums.reserved[sh] = new([kinds]resource.Amounts)
 				}

@@ -44,7 +44,7 @@ type wavers struct {
 
 const maxWavers = 3
 
-// NoteWaver is for a reservation that the gang gives up.
+// NoteWaver is for a reservation that the gang gives up or loses.
 func (g *Gang) NoteWaver(epoch Epoch) {
 	if g.wavers.event != epoch.Events {
 		g.wavers = wavers{event: epoch.Events}

@@ -3,12 +3,47 @@ package order
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/quota"
+	"muster.dev/muster/plugins/internal/core/resource"
 )
+
+// classOf is the first accelerator that the gang asks for. It is empty if there is none.
+func classOf(g *cluster.Gang) corev1.ResourceName {
+	for _, a := range g.Asks() {
+		if resource.IsAccelerator(a.Name) {
+			return a.Name
+		}
+	}
+	return ""
+}
+
+// LaneKey is the same for the gangs of one lane.
+type LaneKey struct {
+	queue *quota.Queue
+	// class keeps work on CPUs from hiding the work behind it that is owed GPUs. StrictFIFO has none.
+	class corev1.ResourceName
+	// user is set under FairShare.
+	user string
+}
+
+// LaneOf is where the gang belongs as it is now.
+func LaneOf(g *cluster.Gang) LaneKey {
+	key := LaneKey{queue: g.Queue()}
+	if !key.queue.Strict {
+		key.class = classOf(g)
+	}
+	if key.queue.FairShare {
+		key.user = g.User()
+	}
+	return key
+}
 
 // Lane is gangs whose order among each other never changes, and how far a pass down them has come.
 type Lane struct {
-	user   string
+	key    LaneKey
 	places []Place
 	of     map[*cluster.Gang]Place
 	// The gangs before cursor have nothing to try.
@@ -16,6 +51,9 @@ type Lane struct {
 	// head is one past the index of the first of those that blocks the rest. It is zero if none does.
 	head int
 }
+
+// Key is that of each of its gangs.
+func (l *Lane) Key() LaneKey { return l.key }
 
 // Places is in the order in which the gangs are tried.
 func (l *Lane) Places() []Place { return l.places }

@@ -29,15 +29,22 @@ type portion struct {
 // contested returns the accelerators that a gang asks for, since all else comes with those. If there are none, it is all
 // that the gang asks for. So a department's CPU work does not count against its GPU work.
 func contested(g *cluster.Gang) resource.Amounts {
-	if accelerators := g.Asks().Only(resource.IsAccelerator); len(accelerators) > 0 {
-		return accelerators
+	asks, accelerates := g.Asks(), func(a resource.Amount) bool { return resource.IsAccelerator(a.Name) }
+	switch i := slices.IndexFunc(asks, accelerates); {
+	case i < 0:
+		return asks.WithoutPods()
+	case slices.ContainsFunc(asks[i+1:], accelerates):
+		return asks.Only(resource.IsAccelerator)
+	default:
+		// It is asked of each user's first gang at each turn, so the usual case makes no copy.
+		return asks[i : i+1]
 	}
-	return g.Asks().WithoutPods()
 }
 
+// present leaves out a user's reservation, which is only made for the one whose turn it is.
 func (s Shares) present(sh quota.Share, key corev1.ResourceName) int64 {
 	if sh.User != "" {
-		return sh.Usage().Used.Get(key)
+		return s.Holds.Usage(sh, key, hold.Committed)
 	}
 	return max(sh.Usage().Used.Get(key), s.Holds.Usage(sh, key, hold.Expected))
 }
@@ -74,32 +81,13 @@ func (s Shares) largest(sh quota.Share, among, more resource.Amounts) (largest p
 	return largest
 }
 
-func (s Shares) ofUser(g *cluster.Gang) portion {
-	return s.largest(g.Queue().Own().Of(g.User()), contested(g), nil)
-}
+func userOf(g *cluster.Gang) quota.Share { return g.Queue().Own().Of(g.User()) }
 
-// Compare orders two gangs of one queue.
-func (s Shares) Compare(a, b Place) int {
-	if a.Gang.Queue().FairShare && a.Gang.User() != b.Gang.User() && a.compareUrgency(b) == 0 {
-		if c := cmp.Compare(s.ofUser(a.Gang).weighted, s.ofUser(b.Gang).weighted); c != 0 {
-			return c
-		}
+func (s Shares) turn(p Place) turn {
+	if !p.Gang.Queue().FairShare {
+		return turn{Place: p}
 	}
-	return a.Compare(b)
-}
-
-// Ahead reports whether a gang is owed room before another. Between queues that is only so by usage over time: a
-// reservation would otherwise give each of them every other turn, whatever their weights.
-func (s Shares) Ahead(a, b Place) bool {
-	x, y := a.Gang.Queue(), b.Gang.Queue()
-	if x == y {
-		return s.Compare(a, b) < 0
-	}
-	own, other := x.Branch(y), y.Branch(x)
-	if own.HalfLife() == 0 || own.Priority() != other.Priority() || b.Expedited > 0 {
-		return false
-	}
-	return s.largest(own, contested(a.Gang), nil).weighted < s.largest(other, contested(b.Gang), nil).weighted
+	return turn{p, s.largest(userOf(p.Gang), contested(p.Gang), nil).weighted}
 }
 
 // Sort puts one queue's gangs into the order in which they would start if all had room. asks is what each would add to its user's share.
@@ -107,21 +95,17 @@ func (s Shares) Sort(places []Place, asks func(*cluster.Gang) resource.Amounts) 
 	if slices.SortFunc(places, Place.Compare); len(places) == 0 || !places[0].Gang.Queue().FairShare {
 		return
 	}
-	type turn struct {
-		Place
-		share float64
-	}
-	turns, before, reached := make([]turn, len(places)), map[string]resource.Amounts{}, map[string]turn{}
+	turns, before, reached := make([]turn, len(places)), map[string]resource.Amounts{}, map[LaneKey]turn{}
 	for i, place := range places {
-		g, user := place.Gang, place.Gang.Queue().Own().Of(place.Gang.User())
-		turns[i] = turn{place, s.largest(user, contested(g), before[g.User()]).weighted}
-		// No gang passes an earlier one of its own user.
-		if last, known := reached[g.User()]; known && last.compareUrgency(place) == 0 {
+		g, lane := place.Gang, LaneOf(place.Gang)
+		turns[i] = turn{place, s.largest(userOf(g), contested(g), before[g.User()]).weighted}
+		// No gang passes an earlier one of its own lane.
+		if last, known := reached[lane]; known && last.compareUrgency(place) == 0 {
 			turns[i].share = max(turns[i].share, last.share)
 		}
-		before[g.User()], reached[g.User()] = before[g.User()].Plus(asks(g)), turns[i]
+		before[g.User()], reached[lane] = before[g.User()].Plus(asks(g)), turns[i]
 	}
-	slices.SortStableFunc(turns, func(a, b turn) int { return cmp.Or(a.compareUrgency(b.Place), cmp.Compare(a.share, b.share)) })
+	slices.SortFunc(turns, turn.compare)
 	for i := range turns {
 		places[i] = turns[i].Place
 	}

@@ -80,7 +80,16 @@ func (p *Preemptor) above(other *quota.Queue) bool {
 // holder, could not start.
 func (p *Preemptor) Precedes(h *hold.Hold) bool {
 	g, holder := p.Batch.Gang, h.Gang()
-	return h.Kind() == hold.Reservation && holder != g && !p.Batch.Surplus && p.Ahead(holder)
+	if h.Kind() != hold.Reservation || holder == g || p.Batch.Surplus {
+		return false
+	}
+	if g.User() != holder.User() && h.Evicts().IsZero() {
+		// A gang that waits for its own user's pods keeps neither room nor its queue's one reservation from other users.
+		if own, other := p.Quota(g).UserLacks(p.Batch.Charge), p.Quota(holder).UserLacks(h.Charge()); own != other {
+			return other
+		}
+	}
+	return p.Ahead(holder)
 }
 
 // Owed returns those of the reservations that the batch has a right to.

@@ -105,6 +105,21 @@ func (q Quota) Bounded() bool {
 // Limited means that the queue has a limit, for all or for each user.
 func (q *Queue) Limited() bool { return len(q.Limit)+len(q.UserLimit) > 0 }
 
+// LimitsUser means that some level has a userLimit.
+func (q Quota) LimitsUser() bool {
+	return slices.ContainsFunc(q.Queue.chain, func(level *Queue) bool { return len(level.UserLimit) > 0 })
+}
+
+// UserLacks reports whether the user's own pods leave too little of a userLimit for the charge.
+func (q Quota) UserLacks(charge resource.Amounts) bool {
+	return slices.ContainsFunc(q.Queue.chain, func(level *Queue) bool {
+		return slices.ContainsFunc(level.UserLimit, func(limit resource.Amount) bool {
+			needed := charge.Get(limit.Name)
+			return needed > 0 && level.totalByUser[q.User].Get(limit.Name)+needed > limit.Value
+		})
+	})
+}
+
 // Capped yields the shares that count the gang's pods and have a Cap, the users' first at each level.
 func (q Quota) Capped() iter.Seq[Share] {
 	return func(yield func(Share) bool) {

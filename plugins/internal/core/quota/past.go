@@ -84,12 +84,15 @@ func (t *Tree) accrueAll() {
 // lookAhead lets a start count at once, so that shares with the same past take turns.
 const lookAhead = time.Second
 
-// Average is for a share that has a HalfLife, and takes that much more now. It stands still between two changes to any
-// usage, so that the order does too.
+// Average is for a share that has a HalfLife, and takes that much more now. It stands still until any usage changes or
+// the tree is told to Age, so that the order does too.
 func (t *Tree) Average(sh Share, name corev1.ResourceName, more int64) float64 {
 	past := cmp.Or(t.pasts[sh], &Past{At: t.charged})
 	return past.until(t.charged.Add(lookAhead), sh.HalfLife(), name, sh.Usage().Used.Get(name)) + weightOf(lookAhead, sh.HalfLife())*float64(more)
 }
+
+// Age brings each Average up to the present.
+func (t *Tree) Age() { t.charged = t.now }
 
 // Advance sets the time.
 func (t *Tree) Advance(now time.Time) { t.now = now }

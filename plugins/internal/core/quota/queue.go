@@ -4,6 +4,8 @@ package quota
 import (
 	"cmp"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -131,11 +133,24 @@ func (q *Queue) Branch(other *Queue) Share {
 	return q.shares[i-1]
 }
 
+// ShortestHalfLife is that of the chain. It is zero if no level has one.
+func (q *Queue) ShortestHalfLife() (shortest time.Duration) {
+	for _, level := range q.chain {
+		if level.HalfLife > 0 {
+			shortest = min(level.HalfLife, cmp.Or(shortest, level.HalfLife))
+		}
+	}
+	return shortest
+}
+
 // Total is the share of the queue with its descendants.
 func (q *Queue) Total() Share { return Share{Queue: q} }
 
 // Own is the share of the queue's own gangs.
 func (q *Queue) Own() Share { return Share{Queue: q, Own: true} }
+
+// Users yields, in no order, those whose pods are charged to this very queue.
+func (q *Queue) Users() iter.Seq[string] { return maps.Keys(q.ownByUser) }
 
 // Expedited returns the highest level of the chain that lists the gang, and its place in that list from 1. It returns nil for none.
 func (q *Queue) Expedited(namespace string, gang func() string) (by *Queue, place int) {

@@ -34,7 +34,7 @@ type Tree struct {
 	// payments has the devices that several queues pay for.
 	payments map[string][]Payment
 
-	// pasts has the shares that have a HalfLife. charged is when any usage last changed.
+	// pasts has the shares that have a HalfLife. charged is when any usage last changed, or the last Age.
 	pasts        map[Share]*Past
 	now, charged time.Time
 }
@@ -75,6 +75,10 @@ func (t *Tree) Ranked() bool { return t.ranked }
 // Set adds or updates a queue.
 func (t *Tree) Set(spec Spec) {
 	q := t.Named(spec.Name)
+	if q.HalfLife > 0 && q.HalfLife != spec.HalfLife {
+		// The time so far counts by the half-life that it had.
+		t.accrueAll()
+	}
 	q.Spec, q.exists, t.stale = spec, true, true
 }
 

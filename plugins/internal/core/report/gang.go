@@ -31,11 +31,24 @@ type entry struct {
 	requests resource.Amounts
 }
 
+// gains is what the gang would add to its user's share if it got room. It is nothing if room would not start it, or if it has that.
+func (r *Reporter) gains(g *cluster.Gang) resource.Amounts {
+	switch e := r.gangs[g]; e.status.Reason {
+	case v1alpha1.WaitingForNodes, v1alpha1.WaitingForQuota:
+		if r.cluster.Capacity().Covers(r.cluster.OnNodes(e.requests)) {
+			return e.requests
+		}
+	case v1alpha1.Starting:
+		return g.Asks().AtMost(e.requests)
+	}
+	return nil
+}
+
 func (r *Reporter) status(e *entry) visibilityv1alpha1.GangStatus {
 	g, why := e.Gang, r.source.Explanation(e.Gang)
 	victim := r.source.Recreating(g)
 	status := visibilityv1alpha1.GangStatus{
-		Queue: g.Queue().Name, Priority: g.Priority(), Phase: visibilityv1alpha1.Pending,
+		Queue: g.Queue().Name, User: g.Spec().User, Priority: g.Priority(), Phase: visibilityv1alpha1.Pending,
 		MinMember: int32(g.Minimum()), Members: int32(len(g.Pending()) + g.Live() + g.Count(cluster.Withdrawn)), Bound: int32(g.Count(cluster.Bound)),
 		Requests: e.requests.WithoutPods().List(),
 		Reason:   why.Reason, Message: why.Message, Shortfall: why.Shortfall, Awaiting: r.awaiting(g),

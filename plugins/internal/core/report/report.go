@@ -105,6 +105,9 @@ func (r *Reporter) touch(q *quota.Queue) {
 	}
 }
 
+// Reordered is for a queue whose users' shares have changed with nothing else.
+func (r *Reporter) Reordered(q *quota.Queue) { r.touch(q) }
+
 // TreeChanged is for a change to any queue's spec.
 func (r *Reporter) TreeChanged() { r.queues = nil }
 
@@ -186,7 +189,7 @@ func (r *Reporter) listed(q *quota.Queue) []*entry {
 	for i, e := range waiting {
 		places[i] = e.place
 	}
-	order.Shares{Cluster: r.cluster, Holds: r.holds}.Sort(places, func(g *cluster.Gang) resource.Amounts { return r.gangs[g].requests })
+	order.Shares{Cluster: r.cluster, Holds: r.holds}.Sort(places, r.gains)
 	for i, place := range places {
 		waiting[i] = r.gangs[place.Gang]
 	}
