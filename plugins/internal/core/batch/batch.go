@@ -85,6 +85,10 @@ func (m Maker) NewBatch(g *cluster.Gang, members []*cluster.Pod, need int) *Batc
 }
 
 func (m Maker) batchOf(g *cluster.Gang, groups []cluster.Group) *Batch {
+	// Once a member has succeeded the others count one by one, but those of a group still need one domain that takes them all.
+	if singly, whole := split(groups, func(group cluster.Group) bool { return g.Spec().Role(group.Role).Succeeded }); len(singly) > 0 {
+		groups = append(whole, g.Regroup(membersOf(singly))...)
+	}
 	members := membersOf(groups)
 	return m.newBatch(g, m.newPart(members, len(members)), groups)
 }

@@ -126,10 +126,13 @@ func (b *Batch) BindsBulk() bool { return b.bringsAccelerators() || !b.accelerat
 // KeepsToOnePool means that the batch may not mix pools, even where no single one has room.
 func (b *Batch) KeepsToOnePool() bool { return b.Gang.Queue().ListsPools() && b.accelerated() }
 
-// AdmittingIn returns the nodes that a member's labels and tolerations allow it, at the batch's site.
+// AdmittingIn returns the nodes that labels and tolerations allow the members of a pod's shape, at the batch's site.
 func (m Maker) AdmittingIn(b *Batch, p *cluster.Pod) cluster.NodeSet {
 	admitted := m.Admitting(p)
 	site := b.SiteOf(p)
+	if b.ByRole != nil && slices.ContainsFunc(b.Members, func(other *cluster.Pod) bool { return other.Shape == p.Shape && b.ByRole[other.Role] != site[0] }) {
+		site = b.Site
+	}
 	if m.Everywhere(site) || !b.Binds()(p) {
 		return admitted
 	}

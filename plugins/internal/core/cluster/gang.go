@@ -104,8 +104,9 @@ type Gang struct {
 	live, bound Tally
 	// evicting counts the leaving members that Muster evicted.
 	evicting int
-	// priorities counts the members that are pending or live, and revisions those that are live.
+	// priorities and roles count the members that are pending or live, and revisions those that are live.
 	priorities resource.Counter[int32]
+	roles      resource.Counter[string]
 	revisions  resource.Counter[string]
 	homes      resource.Counter[home]
 	// priority outlasts the members, since a hold can.
@@ -162,7 +163,27 @@ func (g *Gang) HasRun() bool { return g.hasRun }
 // MayBind lets an old revision replace its own pods, but never start anew.
 func (g *Gang) MayBind(p *Pod) bool { return g.current(p) || g.revisions[p.Revision] > 0 }
 
+// RollsOut means that members of an old revision are live.
+func (g *Gang) RollsOut() bool {
+	return g.spec.Revision != "" && g.revisions[g.spec.Revision] < g.Live()
+}
+
 func (g *Gang) current(p *Pod) bool { return g.spec.Revision == "" || p.Revision == g.spec.Revision }
+
+// Available counts the members that are live or MayBind, in all and by role.
+func (g *Gang) Available() (total int, byRole resource.Counter[string]) {
+	total, byRole = g.Live()+len(g.pending), maps.Clone(g.roles)
+	for _, p := range slices.Backward(g.pending) {
+		if g.current(p) {
+			break
+		}
+		if !g.MayBind(p) {
+			total--
+			byRole.Add(p.Role, -1)
+		}
+	}
+	return total, byRole
+}
 
 // Complete reports whether the gang has the members for the rest of its minimum, or else one more pod or group.
 func (g *Gang) Complete() bool {
@@ -170,8 +191,7 @@ func (g *Gang) Complete() bool {
 		return false
 	}
 	if g.spec.Structured() {
-		minimum, surplus := g.Arrange(g.Bindable())
-		return len(minimum) > 0 || g.Need() == 0 && len(surplus) > 0
+		return g.arrangeable()
 	}
 	missing := max(1, g.Need())
 	for _, p := range g.pending {
@@ -251,6 +271,7 @@ func (g *Gang) count(p *Pod, n int) {
 	}
 	if p.phase == Pending || p.Live() {
 		g.priorities.Add(p.Priority, n)
+		g.roles.Add(p.Role, n)
 	}
 }
 

@@ -15,6 +15,8 @@ type Group struct {
 	Members []*Pod
 	// Joins means that the rest of the group is live.
 	Joins bool
+	// place is that of its first member among the pods that were arranged.
+	place int
 }
 
 // Exists is false if all the members are phantoms.
@@ -25,8 +27,9 @@ type roster struct {
 	*Gang
 	name string
 	role *Role
-	// waiting has the pending pods that are in no group yet, and cells has its keys in the order of placement.
-	waiting map[Cell][]*Pod
+	// waiting has the places in pending of the pods that are in no group yet, and cells has its keys in the order of placement.
+	pending []*Pod
+	waiting map[Cell][]int
 	cells   []Cell
 	// like stands for the pods that the owner has yet to create, and toCome counts those.
 	like   *Pod
@@ -38,7 +41,7 @@ func (g *Gang) rosters(pending []*Pod) (rosters []*roster) {
 	byName := map[string]*roster{}
 	of := func(name string) *roster {
 		if byName[name] == nil {
-			byName[name] = &roster{Gang: g, name: name, role: g.spec.Role(name), waiting: map[Cell][]*Pod{}}
+			byName[name] = &roster{Gang: g, name: name, role: g.spec.Role(name), pending: pending, waiting: map[Cell][]int{}}
 			rosters = append(rosters, byName[name])
 		}
 		return byName[name]
@@ -48,12 +51,17 @@ func (g *Gang) rosters(pending []*Pod) (rosters []*roster) {
 			r.toCome = max(role.Desired, role.Minimum) - g.live.all(role.Name)
 		}
 	}
-	for _, p := range pending {
-		r := of(p.Role)
-		if r.waiting[p.cell] == nil {
-			r.cells = append(r.cells, p.cell)
+	for i := 0; i < len(pending); {
+		r, cell := of(pending[i].Role), pending[i].cell
+		places := r.waiting[cell]
+		if places == nil {
+			r.cells, places = append(r.cells, cell), make([]int, 0, min(len(pending), r.role.Together()))
 		}
-		r.waiting[p.cell], r.like, r.toCome = append(r.waiting[p.cell], p), p, r.toCome-1
+		// Neighbours mostly share a cell, and this runs at every event of a gang.
+		for ; i < len(pending) && pending[i].cell == cell; i++ {
+			places, r.like, r.toCome = append(places, i), pending[i], r.toCome-1
+		}
+		r.waiting[cell] = places
 	}
 	for _, r := range rosters {
 		r.like = cmp.Or(g.Expected(r.role), r.like)
@@ -124,7 +132,12 @@ func (r *roster) form(cell Cell, n int) (_ Group, whole bool) {
 	if phantoms := n - existing; phantoms > 0 && (r.like == nil || phantoms > r.toCome || !r.wanted(cell)) {
 		return Group{}, false
 	}
-	group := Group{Cell: cell, Members: r.waiting[from][:existing:existing]}
+	group := Group{Cell: cell, Members: make([]*Pod, 0, n)}
+	for i, place := range r.waiting[from][:existing] {
+		if group.Members = append(group.Members, r.pending[place]); i == 0 {
+			group.place = place
+		}
+	}
 	r.waiting[from] = r.waiting[from][existing:]
 	for range n - existing {
 		like := r.like.Like()
@@ -143,7 +156,30 @@ func (r *roster) wanted(cell Cell) bool {
 
 // Bindable returns the pending pods that MayBind, in the order of placement.
 func (g *Gang) Bindable() []*Pod {
-	return slices.DeleteFunc(slices.Clone(g.pending), func(p *Pod) bool { return !g.MayBind(p) })
+	return g.bindableOf(g.pending)
+}
+
+func (g *Gang) bindableOf(pending []*Pod) []*Pod {
+	return slices.DeleteFunc(slices.Clone(pending), func(p *Pod) bool { return !g.MayBind(p) })
+}
+
+// arrangeable is Complete for a gang that is Structured. It is asked at every event, so it looks at few pods if it can.
+func (g *Gang) arrangeable() bool {
+	need := g.Need()
+	suffice := func(pending []*Pod) bool {
+		minimum, surplus := g.Arrange(g.bindableOf(pending))
+		return len(minimum) > 0 || need == 0 && len(surplus) > 0
+	}
+	// Phantoms would stand in for the pods that are left out.
+	if slices.ContainsFunc(g.spec.Roles, func(r Role) bool { return r.Later }) {
+		return suffice(g.pending)
+	}
+	for n := max(1, need); n < len(g.pending); n *= 4 {
+		if suffice(g.pending[:n]) {
+			return true
+		}
+	}
+	return len(g.pending) >= need && suffice(g.pending)
 }
 
 // Arrange forms groups from pending pods, and prefers those that come first. It returns the groups that complete the
@@ -164,12 +200,8 @@ func (g *Gang) Arrange(pending []*Pod) (minimum, surplus []Group) {
 		}
 		complete = complete && lacking <= 0
 	}
-	place := make(map[*Pod]int, len(pending))
-	for i, p := range pending {
-		place[p] = i
-	}
 	slices.SortStableFunc(surplus, func(a, b Group) int {
-		return cmp.Or(ordering.TrueFirst(a.Joins, b.Joins), cmp.Compare(place[a.Members[0]], place[b.Members[0]]))
+		return cmp.Or(ordering.TrueFirst(a.Joins, b.Joins), cmp.Compare(a.place, b.place))
 	})
 	// An owner may create the rest of the minimum only once its surplus runs too, as the MPI operator does.
 	for len(surplus) > 0 && (total < g.Minimum() || len(minimum) > 0 && !slices.ContainsFunc(minimum, Group.Exists)) {
@@ -228,4 +260,20 @@ func (g *Gang) LeftOver(test func(*Pod) bool) (pods []*Pod) {
 		}
 	}
 	return pods
+}
+
+// Astray returns the cells whose left-overs could complete the groups in others, where the minimum lacks those and no
+// more pods will come. An owner that scales down knows nothing of groups, and may leave a part of each.
+func (g *Gang) Astray() (cells []Cell) {
+	if g.Need() == 0 {
+		return nil
+	}
+	for i := range g.spec.Roles {
+		role := &g.spec.Roles[i]
+		broken, leftOver := g.live.broken(role.Name), g.live.all(role.Name)-g.live.counted[role.Name]
+		if whole := leftOver / role.Together(); whole > 0 && broken[0].Range == 0 && role.Desired >= 0 && g.live.all(role.Name) >= role.Desired {
+			cells = append(cells, broken[whole:]...)
+		}
+	}
+	return cells
 }

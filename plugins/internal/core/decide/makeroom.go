@@ -23,7 +23,14 @@ func (c *Case) MakeRoom(placer fit.Placer, policy preempt.Policy) Decision {
 	if covered && (!slow || slices.ContainsFunc(c.own(hold.Preemption), c.promising)) {
 		return c.awaiting()
 	}
-	if d, found := c.preemptFor(c.tries, func(t try) *batch.Batch { return c.Exact(t.batch) }, nil, placer, policy); found {
+	exact := func(t try) (*batch.Batch, sets.Set[*hold.Slot]) {
+		if c.gang().Need() > 0 {
+			return c.Exact(t.batch), nil
+		}
+		// Room that the group could not start in would be kept for it anew at every turn.
+		return t.batch, c.ProvidedForOthers(t.batch)
+	}
+	if d, found := c.preemptFor(c.tries, exact, placer, policy); found {
 		d.Release = c.own(hold.Preemption, hold.Reservation)
 		return d
 	}
@@ -65,19 +72,19 @@ func (c *Case) makeRoomForSurplus(placer fit.Placer, policy preempt.Policy) Deci
 		return Decision{Gang: g, Release: dead, RetryOn: Trigger{Now: true}}
 	}
 	provided, unprovided := c.provision()
-	next := func(t try) *batch.Batch {
-		return c.As(c.NewBatch(g, []*cluster.Pod{unprovided[t.batch.Members[0].Likeness()]}, 1), t.batch.Variant)
+	next := func(t try) (*batch.Batch, sets.Set[*hold.Slot]) {
+		return c.As(c.NewBatch(g, []*cluster.Pod{unprovided[t.batch.Members[0].Likeness()]}, 1), t.batch.Variant), provided
 	}
 	// In a rollout, the slots that old pods have left are for new ones of another shape.
 	open, covered := slices.DeleteFunc(slices.Clone(c.tries), func(t try) bool { return unprovided[t.batch.Members[0].Likeness()] == nil }), sets.New[int]()
 	for _, t := range open {
-		sc := c.Scenario(next(t), provided)
+		sc := c.Scenario(next(t))
 		if sc.LiftForRepair(); !covered.Has(t.choice) && c.covered(sc.Batch, sc, placer) {
 			covered.Insert(t.choice)
 		}
 	}
 	slotless := slices.DeleteFunc(slices.Clone(open), func(t try) bool { return covered.Has(t.choice) && len(c.Holds.PodSlots(g)) >= len(g.Pending()) })
-	if d, found := c.preemptFor(slotless, next, provided, placer, policy); found {
+	if d, found := c.preemptFor(slotless, next, placer, policy); found {
 		d.Release, d.RetryOn.Now = c.own(hold.Reservation), true
 		return d
 	}
@@ -125,13 +132,14 @@ func (c *Case) provision() (provided sets.Set[*hold.Slot], unprovided map[cluste
 
 // preemptFor takes the first try that room can be made for. If that evicts, another of its variants goes first whose
 // room is coming free anyway.
-func (c *Case) preemptFor(tries []try, batchOf func(try) *batch.Batch, provided sets.Set[*hold.Slot], placer fit.Placer, policy preempt.Policy) (first Decision, found bool) {
+func (c *Case) preemptFor(tries []try, asks func(try) (*batch.Batch, sets.Set[*hold.Slot]), placer fit.Placer, policy preempt.Policy) (first Decision, found bool) {
 	overlong := func(p *cluster.Pod) bool { return policy.Overlong(p, c.Now()) }
 	for i, t := range tries {
 		if found && (t.choice != tries[i-1].choice || !c.AnyExiting()) {
 			break
 		}
-		switch d, possible := c.preempt(batchOf(t), provided, placer, policy); {
+		b, provided := asks(t)
+		switch d, possible := c.preempt(b, provided, placer, policy); {
 		case !possible:
 		case len(d.Evict) == 0 && (!found || len(d.Displace) == 0 && !slices.ContainsFunc(d.Keep.Awaited, overlong)):
 			return d, true

@@ -10,29 +10,23 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
-	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // MembersShort is for a gang that is not complete. It has no reason if only an old revision's pods are pending.
 func MembersShort(g *cluster.Gang) explain.Wait {
-	pending := g.Bindable()
 	if g.Need() == 0 {
-		if len(pending) == 0 {
-			return explain.Wait{}
+		if i := slices.IndexFunc(g.Pending(), g.MayBind); i >= 0 {
+			return GroupShort(g, g.Pending()[i])
 		}
-		return GroupShort(g, pending[0])
+		return explain.Wait{}
 	}
-	var byRole resource.Counter[string]
-	for _, p := range slices.Concat(g.LivePods(), pending) {
-		byRole.Add(p.Role, 1)
-	}
+	members, byRole := g.Available()
 	var roles []string
 	for i := range g.Spec().Roles {
 		if role := &g.Spec().Roles[i]; role.Name != "" && byRole[role.Name] < g.MinimumOf(role) {
 			roles = append(roles, fmt.Sprintf("%s: %d of %d exist", role.Name, byRole[role.Name], g.MinimumOf(role)))
 		}
 	}
-	members := g.Live() + len(pending)
 	wait := explain.Waitf(v1alpha1.WaitingForMembers, "the gang has %d of the %d members that must start together", members, g.Minimum())
 	switch desired := g.Spec().Desired; {
 	case desired >= 0 && desired < g.Minimum():
@@ -56,6 +50,9 @@ func GroupShort(g *cluster.Gang, p *cluster.Pod) explain.Wait {
 	wait := explain.Waitf(v1alpha1.WaitingForMembers, "pods start in whole groups of %d, and too few exist for another", role.GroupSize)
 	if role.Desired > 0 && role.Desired%role.Together() > 0 {
 		wait = wait.And(fmt.Sprintf("the owner asks for %d, which %s does not divide", role.Desired, v1alpha1.GroupSizeAnnotation))
+	}
+	if g.RollsOut() {
+		wait = wait.And("a rollout needs a maxSurge of a whole group, or a maxUnavailable above 0")
 	}
 	if role.Name != "" {
 		wait.Message = role.Name + ": " + wait.Message

@@ -55,7 +55,7 @@ func (c *Case) placeAnew(whole *batch.Batch, leaving []*cluster.Pod, placer fit.
 }
 
 // Confined returns the members that keep the pending rest of their groups to a domain. Once a repair has timed out, they
-// go, so that their groups can form in another.
+// go, so that their groups can form in another. So do those that are Astray.
 func Confined(g *cluster.Gang) []*cluster.Pod {
 	minimum, surplus := g.Arrange(g.Bindable())
 	cells := sets.New[cluster.Cell]()
@@ -64,6 +64,7 @@ func Confined(g *cluster.Gang) []*cluster.Pod {
 			cells.Insert(group.Cell)
 		}
 	}
+	cells.Insert(g.Astray()...)
 	pods := g.LeftOver(func(p *cluster.Pod) bool { return cells.Has(p.Cell()) })
 	if g.Spec().Problem.Reason != "" || slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return !p.Replaced || p.Critical }) {
 		return nil

@@ -25,7 +25,7 @@ func (s *State) MayEnter(uid types.UID) explain.Wait {
 	if refusal := decide.Refusal(s.view, g.Gang); refusal.Reason != "" {
 		return refusal
 	}
-	if !g.Complete() {
+	if !s.inLine(g) && !g.Complete() {
 		return decide.MembersShort(g.Gang)
 	}
 	d, _ := s.caseOf(g).Screen()
