@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"muster.dev/muster/apis/v1alpha1"
@@ -75,6 +76,26 @@ func TestAllOfAnOwnerWhoseScaleCannotBeReadSaysWhy(t *testing.T) {
 			c.Waits(gang, WaitingForMembers, `how many pods CloneSet "x" wants`, cause, "give a number")
 		})
 	}
+}
+
+func TestAKindIsReadPastABadObjectAndAfterItsCRDHasComeBack(t *testing.T) {
+	flocks := kindWithReplicas("Flock", "{}")
+	c := cluster(t, flocks, nodes(1, gpus(8)),
+		pluginArgs("workloadKinds: [{apiVersion: example.com/v1, kind: Flock, resource: flocks, roles: [{replicas: spec.replicas}]}]"))
+	flock := func(name, replicas string) *workload {
+		owner := c.Custom("{apiVersion: example.com/v1, kind: Flock, metadata: {name: " + name + "}, spec: {replicas: " + replicas + "}}")
+		c.Pod(name, podOwners(owner.owner))
+		return c.gangWith("flock", name, label(workloadLabel, name))
+	}
+	c.Waits(flock("bad", "many"), InvalidSpec, `Flock "bad" cannot be read`, "spec.replicas")
+	c.Waits(flock("good", "2"), WaitingForMembers, "1 of the 2")
+
+	c.Must(c.Client.CoreV1().Pods(c.Namespace).DeleteCollection(c.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+	crds := c.Dynamic.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"))
+	c.Must(crds.Delete(c.ctx, "flocks.example.com", metav1.DeleteOptions{}))
+	c.Eventually(func() error { return mentions(c.Scheduler.Log(), "Not reading a kind of workload") })
+	c.Add(flocks)
+	c.Waits(flock("again", "3"), WaitingForMembers, "1 of the 3")
 }
 
 // RolloutRevision creates a ReplicaSet as Argo's controller would, for a Rollout of four pods that all have to start.

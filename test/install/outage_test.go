@@ -42,7 +42,7 @@ func TestOnTheFirstReleasesRolesTheCauseOfAnOutageWaitsForNewerOnes(t *testing.T
 	s := c.schedule(c.optionsOf(c.replicaPods()[0]))
 	eventually(t, func() error {
 		return says(s.Log(), "roles are older than this Muster", "naming the cause of an unavailable APIService",
-			"get apiservices.apiregistration.k8s.io named "+apiService)
+			"get apiservices.apiregistration.k8s.io named "+apiService, "an owner of another kind", "/scale")
 	})
 	c.reportsOutage(s, "tells an administrator which")
 

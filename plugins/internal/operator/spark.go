@@ -38,6 +38,7 @@ type storedSparkApplication struct {
 
 type sparkSpec struct {
 	Suspend              bool              `json:"suspend"`
+	Mode                 string            `json:"mode"`
 	Type                 string            `json:"type"`
 	Conf                 map[string]string `json:"sparkConf"`
 	NodeSelector         map[string]string `json:"nodeSelector"`
@@ -89,7 +90,11 @@ func readSparkApplication(o *Object, stored *storedSparkApplication) error {
 	if slices.ContainsFunc(slices.Collect(maps.Values(stored.Status.Executors)), func(state string) bool { return state != "PENDING" }) {
 		executors.Minimum = 0
 	}
-	o.Parts = []Part{{Role: driver, Size: 1, Minimum: 1, Leads: true, Template: spec.template(o, driver, &spec.Driver)}, executors}
+	// In the other modes the driver is no pod of its own.
+	if cmp.Or(spec.Mode, "cluster") == "cluster" {
+		o.Parts = []Part{{Role: driver, Size: 1, Minimum: 1, Leads: true, Template: spec.template(o, driver, &spec.Driver)}}
+	}
+	o.Parts = append(o.Parts, executors)
 	return nil
 }
 
@@ -132,7 +137,8 @@ func (s *sparkSpec) template(o *Object, role string, pod *sparkPod) *corev1.PodT
 	spec.InitContainers = append(spec.InitContainers, readContainers(pod.InitContainers)...)
 	spec.NodeSelector = labels.Merge(labels.Merge(spec.NodeSelector, s.NodeSelector), pod.NodeSelector)
 	spec.Affinity, spec.Tolerations = cmp.Or(pod.Affinity, spec.Affinity), slices.Concat(spec.Tolerations, pod.Tolerations)
-	spec.SchedulerName, spec.RestartPolicy = cmp.Or(pod.SchedulerName, spec.SchedulerName), corev1.RestartPolicyNever
+	spec.SchedulerName = cmp.Or(pod.SchedulerName, s.Conf["spark.kubernetes."+role+".scheduler.name"], spec.SchedulerName)
+	spec.RestartPolicy = corev1.RestartPolicyNever
 	return read
 }
 

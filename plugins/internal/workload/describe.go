@@ -243,6 +243,11 @@ func (d *description) scaled() {
 
 func (d *description) started() bool { return slices.ContainsFunc(d.pods, (*cluster.Pod).Live) }
 
+// fresh reports whether the gang has nothing but pods that wait, and so no room to lose.
+func (d *description) fresh() bool {
+	return !slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return !p.Waiting() })
+}
+
 // sendEventsTo does nothing for nil.
 func (d *description) sendEventsTo(ref *metav1.OwnerReference) {
 	if ref != nil {

@@ -135,7 +135,7 @@ func (d *description) composite() {
 		d.spec.Indivisible = false
 	}
 	// The tree says all that there is to say of roles and groups.
-	d.Settings.GroupSize, d.Settings.GroupTopology = annotation.Stated[annotation.Counts]{}, annotation.Stated[string]{}
+	d.GroupSize, d.GroupTopology = annotation.Stated[annotation.Counts]{}, annotation.Stated[string]{}
 	d.Minimum = annotation.Stated[annotation.Counts]{Value: annotation.Counts{ByRole: minimums}, Source: owner, Key: "spec.schedulingPolicy"}
 	d.spec.Indivisible, d.roles.Closed = indivisible, true
 	d.creditRoles(1, d.successes(whole, c, root.CreationTimestamp.Time))

@@ -66,8 +66,7 @@ func (d *description) findOne(kind *operator.Kind, name string) (object *operato
 	store := d.cacheOf(kind.Resource)
 	if store == nil {
 		// Its CRD may have been installed a moment ago. A gang that has had a node must not lose its room over that.
-		fresh := !slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return !p.Waiting() })
-		if d.Optional != nil && !d.Optional.Unavailable(kind.Resource, d.key) && fresh {
+		if d.Optional != nil && !d.Optional.Unavailable(kind.Resource, d.key) && d.fresh() {
 			d.awaitOwner(cluster.GangKey{Kind: kind.Name, Name: name})
 		}
 		return nil, false

@@ -89,7 +89,7 @@ func (d *description) templatesToCome(object *operator.Object, parts []*operator
 			toCome = append(toCome, from)
 		}
 	}
-	if len(toCome) > 0 && !slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return !p.Waiting() }) {
+	if len(toCome) > 0 && d.fresh() {
 		d.invalid(new(annotation.Settings).Read(false, []source{sourceOf(object)}, all))
 	}
 	return toCome
@@ -118,7 +118,7 @@ func (d *description) operated(g *group) {
 		}
 	}
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return d.leftBy(object, p) })
-	d.readUnder(g, c, sources(pods), d.templatesToCome(object, parts, pods))
+	d.readUnder(g, c, append(d.speakers(pods), d.templatesToCome(object, parts, pods))...)
 	for _, o := range c {
 		d.spec.Runtime = cmp.Or(d.spec.Runtime, seconds(o.ActiveDeadlineSeconds))
 	}
@@ -131,6 +131,21 @@ func (d *description) operated(g *group) {
 	}
 	d.countParts(c, g)
 	d.applyRoles()
+}
+
+// speakers has the newest pod of each role, since a template may have been edited. They have to agree only until the
+// gang has started. After that the newest comes first.
+func (d *description) speakers(pods []*cluster.Pod) [][]source {
+	var newest []*cluster.Pod
+	for _, p := range slices.Backward(pods) {
+		if !slices.ContainsFunc(newest, func(other *cluster.Pod) bool { return other.Role == p.Role }) {
+			newest = append(newest, p)
+		}
+	}
+	if d.fresh() {
+		return [][]source{sources(newest)}
+	}
+	return slices.Collect(slices.Chunk(sources(newest), 1))
 }
 
 // readUnder lets only the objects override the minimum of a PodGroup that their operator made.

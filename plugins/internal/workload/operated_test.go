@@ -93,7 +93,11 @@ func TestRay(t *testing.T) {
 		}
 	}
 	job := anObject("RayJob", "j", "spec: {shutdownAfterJobFinishes: true, activeDeadlineSeconds: 60}", inQueue+"q")
+	edited := ray("", "")
+	with(edited[1].(*corev1.Pod), bound).Annotations[v1alpha1.ExpectedRuntimeAnnotation] = "1h"
+	with(edited[2].(*corev1.Pod), later).Annotations[v1alpha1.ExpectedRuntimeAnnotation] = "2h"
 	gangTests{
+		"a template that was edited":   {edited, "raycluster-x min=3 keep=3 runtime=2h0m0s gpu:2/2 headgroup:1/1"},
 		"replicas within their bounds": {ray("", ""), "raycluster-x min=3 keep=3 gpu:2/2 headgroup:1/1"},
 		"autoscaling over hosts":       {ray("enableInTreeAutoscaling: true,", "numOfHosts: 4,"), "raycluster-x min=5 keep=9 gpu:4/8,by4 headgroup:1/1"},
 		"a suspended group":            {ray("", "suspend: true,"), "raycluster-x min=1 keep=1 gpu:0/0 headgroup:1/1"},
@@ -118,6 +122,9 @@ func TestSparkApplications(t *testing.T) {
 		"a driver": {spark("", "executorState: {a: PENDING}"), gang + "min=4 keep=4 ahead driver:1/1 executor:3/3,later(1 GPUs)"},
 		"dynamic allocation": {
 			spark("dynamicAllocation: {enabled: true, minExecutors: 2},", ""), gang + "min=3 keep=4 ahead driver:1/1 executor:2/3,later(1 GPUs)",
+		},
+		"no driver in client mode": {
+			append(spark("mode: client,", "")[:1], aPod("x-exec-1", "sparkoperator.k8s.io/app-name=x", "spark-role=executor")), gang + "min=3 keep=3 ahead executor:3/3,later(1 GPUs)",
 		},
 		"executors that run are surplus": {spark("", "executorState: {a: RUNNING}"), gang + "min=1 keep=4 driver:1/1 executor:0/3"},
 		"one that has ended":             {spark("", "applicationState: {state: COMPLETED}, executorState: {a: COMPLETED}"), gang + "min=1 keep=0 driver:1/0 executor:0/0"},

@@ -131,7 +131,7 @@ func olderFirst[T metav1.Object](a, b T) int {
 }
 
 // Place returns the role of a group's pods. Where the group is one of more siblings than are needed, they are all one
-// role, and ordinal is its place among them. Otherwise it is negative.
+// role, and ordinal is its place among them. It is negative for pods that make no group.
 func (t Trees) Place(group *schedulingv1beta1.PodGroup) (role string, ordinal int) {
 	parent := t.Named(group.Namespace, ParentOf(group))
 	if parent == nil {
@@ -139,6 +139,9 @@ func (t Trees) Place(group *schedulingv1beta1.PodGroup) (role string, ordinal in
 	}
 	siblings := childrenIn[*schedulingv1beta1.PodGroup](t.Groups, parent)
 	if len(siblings) <= needed(parent) {
+		if GroupTopology(group) != "" {
+			return group.Name, 0
+		}
 		return group.Name, -1
 	}
 	for _, sibling := range siblings {
