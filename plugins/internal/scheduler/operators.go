@@ -23,11 +23,12 @@ import (
 	"muster.dev/muster/plugins/internal/optional"
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/composite"
+	"muster.dev/muster/plugins/internal/workload/describe"
 )
 
 // describe is the core's Describer.
 func (d *Driver) describe(key cluster.GangKey, pods iter.Seq[*cluster.Pod]) cluster.GangSpec {
-	described := d.owners.Describe(key, pods, time.Now())
+	described := describe.Gang(&d.owners, key, pods, time.Now())
 	for _, name := range described.Reads {
 		d.dependents.Add(name, key)
 	}

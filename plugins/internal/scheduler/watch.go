@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/types"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -139,7 +138,7 @@ func ownerChanged[T interface {
 
 // replicaSetChanged moves the pods that came before their ReplicaSet, or whose ReplicaSet has another Deployment now.
 func (d *Driver) replicaSetChanged(before, after *appsv1.ReplicaSet) {
-	if after != nil && (before == nil || before.UID != after.UID || controllerUID(before) != controllerUID(after)) {
+	if after != nil && (before == nil || before.UID != after.UID || workload.ControllerUID(before) != workload.ControllerUID(after)) {
 		for _, key := range d.dependents.RightOf(after.UID).UnsortedList() {
 			for _, p := range d.state.Members(key) {
 				d.setPod(p.Object)
@@ -148,19 +147,12 @@ func (d *Driver) replicaSetChanged(before, after *appsv1.ReplicaSet) {
 	}
 	for _, set := range []*appsv1.ReplicaSet{before, after} {
 		if set != nil {
-			for key := range d.dependents.RightOf(controllerUID(set)) {
+			for key := range d.dependents.RightOf(workload.ControllerUID(set)) {
 				d.state.Redescribe(key)
 			}
 		}
 	}
 	ownerChanged[*appsv1.ReplicaSet](d)(before, after)
-}
-
-func controllerUID(object metav1.Object) types.UID {
-	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
-		return controller.UID
-	}
-	return ""
 }
 
 func (d *Driver) jobChanged(before, after *batchv1.Job) {

@@ -42,11 +42,11 @@ func stoppedByKubelet(c corev1.PodCondition) bool {
 	return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonTerminationByKubelet
 }
 
-// completes reports whether the pod counts towards its gang's minimum. The Job controller takes an interrupted
+// Completes reports whether the pod counts towards its gang's minimum. The Job controller takes an interrupted
 // pod's clean exit for a completion and never runs it again, so a minimum that waited for it would wait for ever.
-func completes(pod *corev1.Pod) bool {
-	owner, _ := controllerKey(pod)
-	return Succeeded(pod) || owner.Kind == kindJob && exitedCleanly(pod)
+func Completes(pod *corev1.Pod) bool {
+	owner, _ := ControllerKey(pod)
+	return Succeeded(pod) || owner.Kind == KindJob && exitedCleanly(pod)
 }
 
 // Refusal reports whether the kubelet of the pod's node refused to run it, and when.
@@ -56,11 +56,11 @@ func Refusal(pod *corev1.Pod) (at time.Time, refused bool) {
 		return time.Time{}, false
 	}
 	knownReason := refusalReasons.Has(status.Reason) || strings.HasPrefix(status.Reason, shortagePrefix)
-	return finishedAt(pod), knownReason || strings.HasPrefix(status.Message, refusalPrefix)
+	return FinishedAt(pod), knownReason || strings.HasPrefix(status.Message, refusalPrefix)
 }
 
-// finishedAt is the last time that the pod's status tells of. A pod that was refused has only a start time.
-func finishedAt(pod *corev1.Pod) time.Time {
+// FinishedAt is the last time that the pod's status tells of. A pod that was refused has only a start time.
+func FinishedAt(pod *corev1.Pod) time.Time {
 	at := pod.CreationTimestamp.Time
 	if start := pod.Status.StartTime; start != nil && start.After(at) {
 		at = start.Time
@@ -87,7 +87,7 @@ func TrimFinished(object any) (any, error) {
 	}
 	pod.Annotations, pod.ManagedFields = kept, nil
 	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGroup: pod.Spec.SchedulingGroup}
-	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(finishedAt(pod))}}
+	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(FinishedAt(pod))}}
 	status := corev1.PodStatus{Phase: pod.Status.Phase, Reason: pod.Status.Reason, ContainerStatuses: []corev1.ContainerStatus{{State: ended}}}
 	if strings.HasPrefix(pod.Status.Message, refusalPrefix) {
 		status.Message = refusalPrefix
@@ -97,4 +97,9 @@ func TrimFinished(object any) (any, error) {
 	}
 	pod.Status = status
 	return pod, nil
+}
+
+// Tracked reports whether a Job has yet to count the pod, and will.
+func Tracked(pod *corev1.Pod) bool {
+	return slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer)
 }

@@ -12,10 +12,6 @@ func disruptedBy(reason string) []corev1.PodCondition {
 	return []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason}}
 }
 
-func inAShutdown(p *corev1.Pod) {
-	p.Status.Conditions = disruptedBy(corev1.PodReasonTerminationByKubelet)
-}
-
 func TestHowAPodEnded(t *testing.T) {
 	const clean, failed = corev1.PodSucceeded, corev1.PodFailed
 	for name, test := range map[string]struct {
@@ -34,7 +30,7 @@ func TestHowAPodEnded(t *testing.T) {
 		"a shortage":                     {status: corev1.PodStatus{Phase: failed, Reason: "OutOfnvidia.com/gpu"}, refused: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod, started := aPod("p"), metav1.NewTime(dawn.Add(time.Hour))
+			pod, started := aPod(), metav1.NewTime(dawn.Add(time.Hour))
 			pod.Spec.NodeName, pod.Status = "node", test.status
 			pod.Status.StartTime = &started
 			// An informer may transform an object again.

@@ -22,18 +22,18 @@ import (
 
 // The first part of a gang's name.
 const (
-	kindPodGroup        = "podgroup"
-	kindLabelled        = "gang"
-	kindLeaderWorkerSet = "leaderworkerset"
-	kindComposite       = "compositepodgroup"
-	kindRollout         = "rollout"
-	kindJobSet          = "jobset"
-	kindDeployment      = "deployment"
-	kindReplicaSet      = "replicaset"
-	kindStatefulSet     = "statefulset"
-	kindDaemonSet       = "daemonset"
-	kindJob             = "job"
-	kindPod             = "pod"
+	KindPodGroup        = "podgroup"
+	KindLabelled        = "gang"
+	KindLeaderWorkerSet = "leaderworkerset"
+	KindComposite       = "compositepodgroup"
+	KindRollout         = "rollout"
+	KindJobSet          = "jobset"
+	KindDeployment      = "deployment"
+	KindReplicaSet      = "replicaset"
+	KindStatefulSet     = "statefulset"
+	KindDaemonSet       = "daemonset"
+	KindJob             = "job"
+	KindPod             = "pod"
 )
 
 // Pods name their PodGroup, which may not exist yet. So its key has the API group in place of a UID.
@@ -43,12 +43,12 @@ const (
 )
 
 // ownKinds are those that no other kind of owner may be taken for.
-var ownKinds = sets.New(kindPodGroup, kindLabelled, kindLeaderWorkerSet, kindComposite, kindRollout, kindJobSet,
-	kindDeployment, kindReplicaSet, kindStatefulSet, kindDaemonSet, kindJob, kindPod)
+var ownKinds = sets.New(KindPodGroup, KindLabelled, KindLeaderWorkerSet, KindComposite, KindRollout, KindJobSet,
+	KindDeployment, KindReplicaSet, KindStatefulSet, KindDaemonSet, KindJob, KindPod)
 
 // CoschedulingKey is the gang of a scheduler-plugins PodGroup.
 func CoschedulingKey(namespace, name string) cluster.GangKey {
-	return cluster.GangKey{Kind: kindPodGroup, Namespace: namespace, Name: name, UID: coschedulingUID}
+	return cluster.GangKey{Kind: KindPodGroup, Namespace: namespace, Name: name, UID: coschedulingUID}
 }
 
 // IsCoscheduling reports whether the gang is a scheduler-plugins PodGroup's.
@@ -56,18 +56,18 @@ func IsCoscheduling(key cluster.GangKey) bool { return key.UID == coschedulingUI
 
 // WorkersKey is the LeaderWorkerSet group whose workers the StatefulSet would have.
 func WorkersKey(set *appsv1.StatefulSet) cluster.GangKey {
-	return cluster.GangKey{Kind: kindLeaderWorkerSet, Namespace: set.Namespace, Name: set.Name}
+	return cluster.GangKey{Kind: KindLeaderWorkerSet, Namespace: set.Namespace, Name: set.Name}
 }
 
 // NativeKey is the gang of a Kubernetes PodGroup.
 func NativeKey(namespace, name string) cluster.GangKey {
-	return cluster.GangKey{Kind: kindPodGroup, Namespace: namespace, Name: name, UID: nativeUID}
+	return cluster.GangKey{Kind: KindPodGroup, Namespace: namespace, Name: name, UID: nativeUID}
 }
 
 // JobSetKey returns false for an object that is not part of a JobSet.
 func JobSetKey(object metav1.Object) (cluster.GangKey, bool) {
 	labels := object.GetLabels()
-	key := cluster.GangKey{Kind: kindJobSet, Namespace: object.GetNamespace(), Name: labels[operator.JobSetName], UID: types.UID(labels[operator.JobSetUID])}
+	key := cluster.GangKey{Kind: KindJobSet, Namespace: object.GetNamespace(), Name: labels[operator.JobSetName], UID: types.UID(labels[operator.JobSetUID])}
 	return key, key.Name != ""
 }
 
@@ -76,14 +76,15 @@ func namedKey(pod *corev1.Pod, automatic bool) (cluster.GangKey, bool) {
 	if name := pod.Labels[coscheduling.PodGroupLabel]; name != "" {
 		return CoschedulingKey(pod.Namespace, name), true
 	}
-	if name := nativeGroupName(pod); name != "" && !automatic {
+	if name := NativeGroupName(pod); name != "" && !automatic {
 		return NativeKey(pod.Namespace, name), true
 	}
 	name := pod.Labels[v1alpha1.GangLabel]
-	return cluster.GangKey{Kind: kindLabelled, Namespace: pod.Namespace, Name: name}, name != ""
+	return cluster.GangKey{Kind: KindLabelled, Namespace: pod.Namespace, Name: name}, name != ""
 }
 
-func nativeGroupName(pod *corev1.Pod) string {
+// NativeGroupName is empty for a pod that is in no Kubernetes PodGroup.
+func NativeGroupName(pod *corev1.Pod) string {
 	if group := pod.Spec.SchedulingGroup; group != nil {
 		return ptr.Deref(group.PodGroupName, "")
 	}
@@ -92,20 +93,20 @@ func nativeGroupName(pod *corev1.Pod) string {
 
 // mayHaveAutomaticGroup leaves out a JobSet's pods, whose Jobs get a PodGroup only if the JobSet asks for it.
 func mayHaveAutomaticGroup(pod *corev1.Pod) bool {
-	if nativeGroupName(pod) == "" {
+	if NativeGroupName(pod) == "" {
 		return false
 	}
-	owner, _ := controllerKey(pod)
-	return owner.Kind == kindJob && pod.Labels[operator.JobSetName] == ""
+	owner, _ := ControllerKey(pod)
+	return owner.Kind == KindJob && pod.Labels[operator.JobSetName] == ""
 }
 
-// automaticGroup reports whether the Job controller made the pod's PodGroup, for that Job alone.
-func (o *Owners) automaticGroup(pod *corev1.Pod) bool {
+// AutomaticGroup reports whether the Job controller made the pod's PodGroup, for that Job alone.
+func (o *Owners) AutomaticGroup(pod *corev1.Pod) bool {
 	if !mayHaveAutomaticGroup(pod) {
 		return false
 	}
-	group, cached := named[metav1.Object](o.NativeGroups, pod.Namespace, nativeGroupName(pod))
-	return cached && controllerUID(group) == controllerUID(pod)
+	group, cached := Named[metav1.Object](o.NativeGroups, pod.Namespace, NativeGroupName(pod))
+	return cached && ControllerUID(group) == ControllerUID(pod)
 }
 
 // operatedKey has no UID, since not all pods know their object's. A LeaderWorkerSet and a JobSet are gangs even where
@@ -113,7 +114,7 @@ func (o *Owners) automaticGroup(pod *corev1.Pod) bool {
 func operatedKey(pod *corev1.Pod, member *operator.Member) (key cluster.GangKey, needsObject bool) {
 	switch member.Kind {
 	case operator.LeaderWorkerSet:
-		return cluster.GangKey{Kind: kindLeaderWorkerSet, Namespace: pod.Namespace, Name: member.Object + "-" + pod.Labels[operator.LWSGroupIndex]}, false
+		return cluster.GangKey{Kind: KindLeaderWorkerSet, Namespace: pod.Namespace, Name: member.Object + "-" + pod.Labels[operator.LWSGroupIndex]}, false
 	case operator.JobSet:
 		key, _ = JobSetKey(pod)
 		return key, false
@@ -131,7 +132,7 @@ func otherKind(name, group string) string {
 
 // ownerKey is the gang of all pods of the controller, whatever its kind.
 func ownerKey(pod *corev1.Pod) (key cluster.GangKey, known bool) {
-	if key, known = controllerKey(pod); !known && key.UID != "" {
+	if key, known = ControllerKey(pod); !known && key.UID != "" {
 		ref := metav1.GetControllerOfNoCopy(pod)
 		key.Kind = otherKind(ref.Kind, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group)
 	}
@@ -143,7 +144,7 @@ func ownerKey(pod *corev1.Pod) (key cluster.GangKey, known bool) {
 func (o *Owners) possibleKeys(pod *corev1.Pod) (keys []cluster.GangKey) {
 	automatic := mayHaveAutomaticGroup(pod)
 	if automatic {
-		keys = append(keys, NativeKey(pod.Namespace, nativeGroupName(pod)))
+		keys = append(keys, NativeKey(pod.Namespace, NativeGroupName(pod)))
 	}
 	if key, named := namedKey(pod, automatic); named {
 		return append(keys, key)
@@ -168,7 +169,7 @@ func (o *Owners) possibleKeys(pod *corev1.Pod) (keys []cluster.GangKey) {
 func (o *Owners) GangsOfFinished(pod *corev1.Pod) []cluster.GangKey {
 	keys := o.possibleKeys(pod)
 	if pod.Spec.SchedulingGroup != nil {
-		if key := o.Locate(pod, cluster.GangKey{}).Gang; key.Kind == kindComposite {
+		if key := o.Locate(pod, cluster.GangKey{}).Gang; key.Kind == KindComposite {
 			keys = append(keys, key)
 		}
 	}
@@ -176,11 +177,11 @@ func (o *Owners) GangsOfFinished(pod *corev1.Pod) []cluster.GangKey {
 }
 
 func podKey(pod *corev1.Pod) cluster.GangKey {
-	return cluster.GangKey{Kind: kindPod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+	return cluster.GangKey{Kind: KindPod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
-// controllerKey returns false unless the object's controller is of a kind that Muster watches.
-func controllerKey(object metav1.Object) (cluster.GangKey, bool) {
+// ControllerKey returns false unless the object's controller is of a kind that Muster watches.
+func ControllerKey(object metav1.Object) (cluster.GangKey, bool) {
 	ref := metav1.GetControllerOfNoCopy(object)
 	if ref == nil {
 		return cluster.GangKey{}, false
@@ -191,7 +192,7 @@ func controllerKey(object metav1.Object) (cluster.GangKey, bool) {
 		key.Kind = appsKinds[ref.Kind]
 	case batchVersion:
 		if ref.Kind == "Job" {
-			key.Kind = kindJob
+			key.Kind = KindJob
 		}
 	}
 	return key, key.Kind != ""
@@ -201,17 +202,17 @@ var (
 	appsVersion  = appsv1.SchemeGroupVersion.String()
 	batchVersion = batchv1.SchemeGroupVersion.String()
 	appsKinds    = map[string]string{
-		"Deployment": kindDeployment, "ReplicaSet": kindReplicaSet, "StatefulSet": kindStatefulSet, "DaemonSet": kindDaemonSet,
+		"Deployment": KindDeployment, "ReplicaSet": KindReplicaSet, "StatefulSet": KindStatefulSet, "DaemonSet": KindDaemonSet,
 	}
 )
 
 // identify names a pod's gang. was is its gang so far, if it had one: a pod does not leave it because its ReplicaSet is gone.
 func (o *Owners) identify(pod *corev1.Pod, member *operator.Member, was cluster.GangKey) cluster.GangKey {
-	if key, named := namedKey(pod, o.automaticGroup(pod)); named {
+	if key, named := namedKey(pod, o.AutomaticGroup(pod)); named {
 		return key
 	}
 	if member.Kind != nil {
-		if key, needsObject := operatedKey(pod, member); !needsObject || o.cacheOf(member.Kind.Resource) != nil {
+		if key, needsObject := operatedKey(pod, member); !needsObject || o.CacheOf(member.Kind.Resource) != nil {
 			return key
 		}
 	}
@@ -219,20 +220,20 @@ func (o *Owners) identify(pod *corev1.Pod, member *operator.Member, was cluster.
 	switch {
 	case !known && (key.UID == "" || !annotation.AsksForGang(pod.Annotations)):
 		return podKey(pod)
-	case key.Kind != kindReplicaSet:
+	case key.Kind != KindReplicaSet:
 		return key
 	}
 	if _, cached := o.replicaSet(key); !cached && rollsOut(was) {
 		return was
 	}
-	return o.top(key)
+	return o.Top(key)
 }
 
 // rollsOut reports whether the gang has ReplicaSets for its revisions.
-func rollsOut(key cluster.GangKey) bool { return key.Kind == kindDeployment || key.Kind == kindRollout }
+func rollsOut(key cluster.GangKey) bool { return key.Kind == KindDeployment || key.Kind == KindRollout }
 
-// top returns a ReplicaSet's Deployment or Rollout, and any other owner itself.
-func (o *Owners) top(key cluster.GangKey) cluster.GangKey {
+// Top returns a ReplicaSet's Deployment or Rollout, and any other owner itself.
+func (o *Owners) Top(key cluster.GangKey) cluster.GangKey {
 	if set, cached := o.replicaSet(key); cached {
 		if above, has := aboveReplicaSet(set); has {
 			return above
@@ -242,25 +243,25 @@ func (o *Owners) top(key cluster.GangKey) cluster.GangKey {
 }
 
 func aboveReplicaSet(set *appsv1.ReplicaSet) (cluster.GangKey, bool) {
-	key, _ := controllerKey(set)
+	key, _ := ControllerKey(set)
 	if ref := metav1.GetControllerOfNoCopy(set); ref != nil && ref.Kind == "Rollout" && strings.HasPrefix(ref.APIVersion, "argoproj.io/") {
-		key.Kind = kindRollout
+		key.Kind = KindRollout
 	}
 	return key, rollsOut(key)
 }
 
 // Dependencies returns the UIDs and Names of the objects whose changes concern the pod's gang, or its Place.
 func (o *Owners) Dependencies(pod *corev1.Pod) (all []types.UID) {
-	if key, known := controllerKey(pod); known {
+	if key, known := ControllerKey(pod); known {
 		all = append(all, key.UID)
-		if top := o.top(key); top != key {
+		if top := o.Top(key); top != key {
 			all = append(all, top.UID)
 		}
 	}
 	if member := o.Kinds.MemberOf(pod); member.Kind != nil {
 		all = append(all, Name(member.Kind.Name, pod.Namespace, member.Object))
 	}
-	if name := nativeGroupName(pod); name != "" {
+	if name := NativeGroupName(pod); name != "" {
 		all = append(all, GroupName(pod.Namespace, name), TreesName(pod.Namespace))
 	}
 	return all

@@ -24,9 +24,11 @@ import (
 // or takes hours to read, and one such object would stop the watch of all the others.
 type OperatorGroup struct {
 	coscheduling.PodGroup
-	// unreadable names the field and the value that were left out, if any.
 	unreadable string
 }
+
+// Unreadable names the field and the value that were left out, if any.
+func (g *OperatorGroup) Unreadable() string { return g.unreadable }
 
 // OperatorGroupList is a list of OperatorGroups.
 type OperatorGroupList struct {

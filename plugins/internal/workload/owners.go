@@ -51,7 +51,8 @@ type Scale struct {
 	Unknown  string
 }
 
-func (o *Owners) cacheOf(resource schema.GroupVersionResource) cache.Indexer {
+// CacheOf is nil for an optional resource that is not watched.
+func (o *Owners) CacheOf(resource schema.GroupVersionResource) cache.Indexer {
 	if o.Optional == nil {
 		return nil
 	}
@@ -103,7 +104,8 @@ var (
 // FinishedPodIndexers depends on the Kinds, so those have to be set first.
 func (o *Owners) FinishedPodIndexers() cache.Indexers { return indexer(o.possibleKeys) }
 
-func named[T metav1.Object](store cache.Store, namespace, name string) (object T, found bool) {
+// Named finds nothing in a store that is nil.
+func Named[T metav1.Object](store cache.Store, namespace, name string) (object T, found bool) {
 	if store == nil {
 		return object, false
 	}
@@ -114,13 +116,14 @@ func named[T metav1.Object](store cache.Store, namespace, name string) (object T
 	return object, found
 }
 
-// lookUp does not take an object for another of the same name.
-func lookUp[T metav1.Object](store cache.Store, key cluster.GangKey) (T, bool) {
-	object, found := named[T](store, key.Namespace, key.Name)
+// LookUp does not take an object for another of the same name.
+func LookUp[T metav1.Object](store cache.Store, key cluster.GangKey) (T, bool) {
+	object, found := Named[T](store, key.Namespace, key.Name)
 	return object, found && object.GetUID() == key.UID
 }
 
-func ofGang[T metav1.Object](indexer cache.Indexer, key cluster.GangKey) []T {
+// OfGang is for a cache with one of the indexers here.
+func OfGang[T metav1.Object](indexer cache.Indexer, key cluster.GangKey) []T {
 	items, _ := indexer.ByIndex(byGang, indexKey(key)) // It fails only without the index.
 	objects := make([]T, len(items))
 	for i, item := range items {
@@ -130,22 +133,26 @@ func ofGang[T metav1.Object](indexer cache.Indexer, key cluster.GangKey) []T {
 }
 
 func (o *Owners) replicaSet(key cluster.GangKey) (*appsv1.ReplicaSet, bool) {
-	if key.Kind != kindReplicaSet {
+	if key.Kind != KindReplicaSet {
 		return nil, false
 	}
-	return lookUp[*appsv1.ReplicaSet](o.ReplicaSets, key)
+	return LookUp[*appsv1.ReplicaSet](o.ReplicaSets, key)
 }
 
 // Finished returns a gang's pods that have succeeded or failed.
 func (o *Owners) Finished(key cluster.GangKey) (pods []*corev1.Pod) {
 	for _, indexer := range o.FinishedPods {
-		pods = append(pods, ofGang[*corev1.Pod](indexer, key)...)
+		pods = append(pods, OfGang[*corev1.Pod](indexer, key)...)
 	}
 	return pods
 }
 
 // CoschedulingGroup returns nil if the gang has none.
 func (o *Owners) CoschedulingGroup(key cluster.GangKey) *OperatorGroup {
-	group, _ := named[*OperatorGroup](o.CoschedulingGroups, key.Namespace, key.Name)
+	group, _ := Named[*OperatorGroup](o.CoschedulingGroups, key.Namespace, key.Name)
 	return group
+}
+
+func (o *Owners) object(kind *operator.Kind, namespace, name string) (*operator.Object, bool) {
+	return Named[*operator.Object](o.CacheOf(kind.Resource), namespace, name)
 }

@@ -6,12 +6,15 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/composite"
 )
 
 // Place is a pod's gang, and what it is in there. It can change when an owner is cached.
@@ -53,11 +56,11 @@ func (o *Owners) index(pod *corev1.Pod, member *operator.Member, place *Place) i
 		}
 		return member.Index
 	}
-	switch owner, _ := controllerKey(pod); owner.Kind {
-	case kindJob:
+	switch owner, _ := ControllerKey(pod); owner.Kind {
+	case KindJob:
 		return operator.ParseIndex(pod.Annotations[batchv1.JobCompletionIndexAnnotation])
-	case kindStatefulSet:
-		if set, cached := lookUp[*appsv1.StatefulSet](o.StatefulSets, owner); cached && set.Spec.Ordinals != nil {
+	case KindStatefulSet:
+		if set, cached := LookUp[*appsv1.StatefulSet](o.StatefulSets, owner); cached && set.Spec.Ordinals != nil {
 			return operator.Ordinal(pod.Name) - int(set.Spec.Ordinals.Start)
 		}
 		return operator.Ordinal(pod.Name)
@@ -77,12 +80,12 @@ func (o *Owners) indexInGroups(pod *corev1.Pod, member *operator.Member, place *
 	if member.Leads {
 		each = 1
 	}
-	if leaders, cached := named[*appsv1.StatefulSet](o.StatefulSets, pod.Namespace, member.Object); cached && o.sharesRole(leaders, place) {
+	if leaders, cached := Named[*appsv1.StatefulSet](o.StatefulSets, pod.Namespace, member.Object); cached && o.sharesRole(leaders, place) {
 		if each = size; !member.Leads {
 			index++
 		}
 	}
-	if place.Gang.Kind == kindLeaderWorkerSet {
+	if place.Gang.Kind == KindLeaderWorkerSet {
 		return index
 	}
 	return member.Replica*each + index
@@ -94,30 +97,64 @@ func (o *Owners) sharesRole(leaders *appsv1.StatefulSet, place *Place) bool {
 		return annotation.Role(&leaders.Spec.Template.ObjectMeta) == place.Role
 	}
 	if object, cached := o.object(operator.LeaderWorkerSet, leaders.Namespace, leaders.Name); cached && object.Part(operator.Worker) != nil {
-		return roleOf(object.Part(operator.Worker)) == place.Role
+		return RoleOf(object.Part(operator.Worker)) == place.Role
 	}
 	return place.Role != operator.Leader
 }
 
 // indexInJobs keeps the pods of one Job together, even if it has more completions than it runs at once.
 func (o *Owners) indexInJobs(pod *corev1.Pod, member *operator.Member) int {
-	owner, _ := controllerKey(pod)
-	j, cached := lookUp[*batchv1.Job](o.Jobs, owner)
+	owner, _ := ControllerKey(pod)
+	j, cached := LookUp[*batchv1.Job](o.Jobs, owner)
 	if !cached || member.Index < 0 || member.Replica < 0 {
 		return operator.NoIndex
 	}
-	each := max(1, podsAtOnce(j))
+	each := max(1, PodsAtOnce(j))
 	return member.Replica*each + member.Index%each
 }
 
-func podsAtOnce(j *batchv1.Job) int {
+// PodsAtOnce is how many pods a Job runs before any has succeeded.
+func PodsAtOnce(j *batchv1.Job) int {
 	parallelism := ptr.Deref(j.Spec.Parallelism, 1)
 	return int(min(parallelism, ptr.Deref(j.Spec.Completions, parallelism)))
 }
 
-func controllerUID(object metav1.Object) string {
+// ControllerUID is empty for an object that has none.
+func ControllerUID(object metav1.Object) types.UID {
 	if ref := metav1.GetControllerOfNoCopy(object); ref != nil {
-		return string(ref.UID)
+		return ref.UID
 	}
 	return ""
+}
+
+// Trees has the CompositePodGroups and their children.
+func (o *Owners) Trees() composite.Trees {
+	return composite.Trees{Groups: o.NativeGroups, Composites: o.CacheOf(composite.Resource)}
+}
+
+// placeInTree moves a pod to the gang of the CompositePodGroup above its PodGroup, if there is one, and returns its index there.
+func (o *Owners) placeInTree(pod *corev1.Pod, place *Place, index int) int {
+	group, cached := Named[*schedulingv1beta1.PodGroup](o.NativeGroups, pod.Namespace, NativeGroupName(pod))
+	if !cached || composite.ParentOf(group) == "" {
+		return index
+	}
+	root, _ := o.Trees().Root(group) // Describing the PodGroup's own gang reports it.
+	if root == nil {
+		return index
+	}
+	place.Gang = cluster.GangKey{Kind: KindComposite, Namespace: root.Namespace, Name: root.Name, UID: root.UID}
+	var ordinal int
+	if place.Role, ordinal = o.Trees().Place(group); ordinal < 0 {
+		return index
+	}
+	size := max(1, composite.MinCount(group))
+	return ordinal*size + max(0, index)%size
+}
+
+// RoleOf is the role of a part's pods.
+func RoleOf(part *operator.Part) string {
+	if part.Template == nil {
+		return part.Role
+	}
+	return cmp.Or(annotation.Role(&part.Template.ObjectMeta), part.Role)
 }

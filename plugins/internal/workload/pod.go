@@ -1,4 +1,4 @@
-// Package workload reads Kubernetes' objects as the core's gangs, pods and queues.
+// Package workload reads Kubernetes' objects as the core's pods and queues, and finds each pod's gang.
 package workload
 
 import (
@@ -32,8 +32,8 @@ const SurplusSuffix = "; its gang can do without it"
 
 var onePod = *apiresource.NewQuantity(1, apiresource.DecimalSI)
 
-// requests is the pod's effective request, as kube-scheduler computes it.
-func requests(pod *corev1.Pod) corev1.ResourceList {
+// Requests is the pod's effective request, as kube-scheduler computes it.
+func Requests(pod *corev1.Pod) corev1.ResourceList {
 	gates := utilfeature.DefaultFeatureGate
 	list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
 		UseStatusResources: gates.Enabled(features.InPlacePodVerticalScaling),
@@ -49,7 +49,7 @@ func requests(pod *corev1.Pod) corev1.ResourceList {
 func ForeignPod(pod *corev1.Pod) cluster.PodSpec {
 	spec := cluster.PodSpec{
 		Object:   pod,
-		Request:  resource.AmountsOf(requests(pod), resource.MaxRequest).Plus(nil),
+		Request:  resource.AmountsOf(Requests(pod), resource.MaxRequest).Plus(nil),
 		NodeName: pod.Spec.NodeName,
 		Finite:   pod.Spec.RestartPolicy != "" && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways,
 	}
@@ -73,7 +73,7 @@ func Pod(pod *corev1.Pod, place Place) cluster.PodSpec {
 		spec.HasRequiredPodAffinity = len(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
 	}
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
-		spec.Replaced = gang.Kind != kindPod
+		spec.Replaced = gang.Kind != KindPod
 		if rollsOut(gang) {
 			spec.Revision = string(controller.UID)
 		}

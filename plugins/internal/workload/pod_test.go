@@ -10,7 +10,7 @@ import (
 )
 
 func TestARecordCountsOnlyOnABoundPod(t *testing.T) {
-	pod := aPod("p", v1alpha1.AdmittedQueueAnnotation+": q", v1alpha1.BackfillUntilAnnotation+": 2030-01-01T00:00:00Z")
+	pod := aPod(v1alpha1.AdmittedQueueAnnotation+": q", v1alpha1.BackfillUntilAnnotation+": 2030-01-01T00:00:00Z")
 	if spec := Pod(pod, Place{}); spec.Admitted != "" || !spec.BackfillUntil.IsZero() {
 		t.Errorf("a pending pod is admitted to %q and backfills until %s", spec.Admitted, spec.BackfillUntil)
 	}
@@ -22,7 +22,7 @@ func TestARecordCountsOnlyOnABoundPod(t *testing.T) {
 
 func TestOnlyMustersOwnMarkMakesAVictim(t *testing.T) {
 	for message, want := range map[string]bool{EvictionPrefix + "preempted": true, "Eviction API: evicting": false} {
-		pod := aPod("p")
+		pod := aPod()
 		pod.Spec.NodeName = "node"
 		pod.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Message: message, LastTransitionTime: metav1.NewTime(dawn),

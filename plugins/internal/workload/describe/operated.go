@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"cmp"
@@ -14,20 +14,13 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
 
 // templateUID is on the pods that are made from a template, to plan with.
 const templateUID types.UID = "template"
-
-// roleOf is the role of a part's pods.
-func roleOf(part *operator.Part) string {
-	if part.Template == nil {
-		return part.Role
-	}
-	return cmp.Or(annotation.Role(&part.Template.ObjectMeta), part.Role)
-}
 
 // sibling is a pod that exists, and the template that it was made from, if that is known.
 type sibling struct {
@@ -47,12 +40,12 @@ func (d *description) siblingIn(object *operator.Object, pod *corev1.Pod) siblin
 // joins reports whether a part's pods will be in this gang. It compares templates, so that whatever a webhook or the
 // operator does to all pods makes no difference.
 func (d *description) joins(part *operator.Part, known sibling) bool {
-	if part.Template == nil || known.template == nil || slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return p.Role == roleOf(part) }) {
+	if part.Template == nil || known.template == nil || slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return p.Role == workload.RoleOf(part) }) {
 		return true
 	}
 	destination := func(t *corev1.PodTemplateSpec) (to [4]string) {
 		// An operator that makes a PodGroup also sets the scheduler.
-		if d.key.Kind != kindPodGroup {
+		if d.key.Kind != workload.KindPodGroup {
 			to[0] = t.Spec.SchedulerName
 		}
 		to[1], to[2] = t.Labels[coscheduling.PodGroupLabel], t.Labels[v1alpha1.GangLabel]
@@ -69,7 +62,7 @@ func (d *description) plan(part *operator.Part, object *operator.Object, known s
 	if object != nil {
 		pod.OwnerReferences = []metav1.OwnerReference{*object.Reference()}
 	}
-	spec := Pod(pod, Place{Gang: d.key, Role: roleOf(part), Leads: part.Leads})
+	spec := workload.Pod(pod, workload.Place{Gang: d.key, Role: workload.RoleOf(part), Leads: part.Leads})
 	spec.Replaced = true
 	return &spec
 }
@@ -85,7 +78,7 @@ func (d *description) templatesToCome(object *operator.Object, parts []*operator
 		meta := part.Template.ObjectMeta
 		meta.Name = object.Name
 		from := annotation.On(fmt.Sprintf("the %s template of %s", cmp.Or(part.Role, "pod"), object.Kind.Name), &meta)
-		if all = append(all, from); !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return p.Role == roleOf(part) }) {
+		if all = append(all, from); !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return p.Role == workload.RoleOf(part) }) {
 			toCome = append(toCome, from)
 		}
 	}
@@ -187,7 +180,7 @@ func (d *description) sizeUnknown(c chain) {
 }
 
 func (d *description) addPart(part *operator.Part, object *operator.Object, known sibling) {
-	r := d.roles.Named(roleOf(part))
+	r := d.roles.Named(workload.RoleOf(part))
 	r.Leads = part.Leads && (r.Leads || r.Size == 0)
 	r.Size, r.Minimum = r.Size+part.Size, r.Minimum+part.Minimum
 	if part.Replica > 1 {
@@ -209,7 +202,7 @@ func (d *description) countParts(c chain, g *group) {
 	object, spec := c.object(), &d.spec
 	if object.Completes {
 		for _, pod := range d.finished() {
-			if name := d.Locate(pod, d.key).Role; completes(pod) && !finishedAt(pod).Before(object.CreationTimestamp.Time) && d.roles.Has(name) {
+			if name := d.Locate(pod, d.key).Role; workload.Completes(pod) && !workload.FinishedAt(pod).Before(object.CreationTimestamp.Time) && d.roles.Has(name) {
 				d.roles.Named(name).Credit++
 			}
 		}

@@ -1,21 +1,19 @@
-package workload
+package describe
 
 import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 )
-
-func (o *Owners) object(kind *operator.Kind, namespace, name string) (*operator.Object, bool) {
-	return named[*operator.Object](o.cacheOf(kind.Resource), namespace, name)
-}
 
 // chain is an operator's object, after the one that controls it, if any. It is empty where they cannot be read.
 type chain []*operator.Object
@@ -62,8 +60,8 @@ func (d *description) find(kind *operator.Kind, name string) (c chain, gone bool
 }
 
 func (d *description) findOne(kind *operator.Kind, name string) (object *operator.Object, gone bool) {
-	d.reads = append(d.reads, Name(kind.Name, d.key.Namespace, name))
-	store := d.cacheOf(kind.Resource)
+	d.reads = append(d.reads, workload.Name(kind.Name, d.key.Namespace, name))
+	store := d.CacheOf(kind.Resource)
 	if store == nil {
 		// Its CRD may have been installed a moment ago. A gang that has had a node must not lose its room over that.
 		if d.Optional != nil && !d.Optional.Unavailable(kind.Resource, d.key) && d.fresh() {
@@ -71,7 +69,7 @@ func (d *description) findOne(kind *operator.Kind, name string) (object *operato
 		}
 		return nil, false
 	}
-	object, cached := named[*operator.Object](store, d.key.Namespace, name)
+	object, cached := workload.Named[*operator.Object](store, d.key.Namespace, name)
 	if !cached {
 		d.awaitOwner(cluster.GangKey{Kind: kind.Name, Name: name})
 	} else if object.Unreadable != "" {
@@ -95,10 +93,10 @@ func (d *description) orphaned(pod *corev1.Pod, member *operator.Member) bool {
 	var cached bool
 	switch member.Kind {
 	case operator.LeaderWorkerSet:
-		link, cached = named[metav1.Object](d.StatefulSets, pod.Namespace, member.Object)
+		link, cached = workload.Named[metav1.Object](d.StatefulSets, pod.Namespace, member.Object)
 	case operator.JobSet:
-		key, _ := controllerKey(pod)
-		link, cached = lookUp[metav1.Object](d.Jobs, key)
+		key, _ := workload.ControllerKey(pod)
+		link, cached = workload.LookUp[metav1.Object](d.Jobs, key)
 	}
 	return cached && metav1.GetControllerOfNoCopy(link) == nil
 }
@@ -106,12 +104,12 @@ func (d *description) orphaned(pod *corev1.Pod, member *operator.Member) bool {
 // objectsOfAll is for a gang whose pods may belong to several operators' objects. It has the upper ones first.
 func (d *description) objectsOfAll() [][]source {
 	var upper, lower []source
-	seen := sets.New[string]()
+	seen := sets.New[types.UID]()
 	for _, p := range slices.Backward(d.pods) {
-		if !p.Replaced && p.Role == "" || seen.Has(controllerUID(p.Object)) {
+		if !p.Replaced && p.Role == "" || seen.Has(workload.ControllerUID(p.Object)) {
 			continue
 		}
-		seen.Insert(controllerUID(p.Object))
+		seen.Insert(workload.ControllerUID(p.Object))
 		problem, provisional := d.spec.Problem, d.spec.Provisional
 		c, gone := d.findFor(p.Object)
 		if gone && !p.Waiting() {
@@ -151,7 +149,7 @@ func (d *description) readQueueAbove(owners ...*metav1.ObjectMeta) {
 
 // ownBy leaves a PodGroup as the owner that it is.
 func (d *description) ownBy(c chain) {
-	if d.key.Kind != kindPodGroup {
+	if d.key.Kind != workload.KindPodGroup {
 		d.own(c[0].Kind.Resource.GroupVersion().String(), sourceOf(c[0]))
 	}
 }
@@ -170,8 +168,8 @@ func (d *description) madeByOperator(g *group) bool {
 	if !slices.ContainsFunc(c, owns) || len(c.object().Parts) == 0 {
 		return false
 	}
-	switch key, _ := JobSetKey(pod); {
-	case c.object().Kind == operator.LeaderWorkerSet, c.object().Kind == operator.JobSet && !IsCoscheduling(d.key):
+	switch key, _ := workload.JobSetKey(pod); {
+	case c.object().Kind == operator.LeaderWorkerSet, c.object().Kind == operator.JobSet && !workload.IsCoscheduling(d.key):
 		// It may have a PodGroup for each group or Job.
 		return false
 	case c.object().Kind == operator.JobSet:

@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"fmt"
@@ -12,6 +12,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
@@ -40,8 +41,8 @@ func (d *description) leaderWorkerSet() {
 	if i := slices.IndexFunc(pods, func(p *cluster.Pod) bool { return p.Leads && counts(p) }); i >= 0 {
 		g.speaker, g.hasLeader = pods[i].Object, true
 	}
-	g.leaders, _ = named[*appsv1.StatefulSet](d.StatefulSets, d.key.Namespace, g.speaker.Labels[operator.LWSName])
-	g.workers, _ = named[*appsv1.StatefulSet](d.StatefulSets, d.key.Namespace, d.key.Name)
+	g.leaders, _ = workload.Named[*appsv1.StatefulSet](d.StatefulSets, d.key.Namespace, g.speaker.Labels[operator.LWSName])
+	g.workers, _ = workload.Named[*appsv1.StatefulSet](d.StatefulSets, d.key.Namespace, d.key.Name)
 	g.size = d.groupSize(g.speaker)
 	var gone bool
 	g.chain, gone = d.findFor(g.speaker)
@@ -83,8 +84,8 @@ func (d *description) groupSize(pod *corev1.Pod) int {
 
 // outlived reports whether the pod is a worker of an earlier leader. The garbage collector is about to delete it.
 func (g *lwsGroup) outlived(pod *corev1.Pod) bool {
-	owner, _ := controllerKey(pod)
-	return pod != g.speaker && owner.Kind == kindStatefulSet && (!g.hasWorkers() || g.workers.UID != owner.UID)
+	owner, _ := workload.ControllerKey(pod)
+	return pod != g.speaker && owner.Kind == workload.KindStatefulSet && (!g.hasWorkers() || g.workers.UID != owner.UID)
 }
 
 // hasWorkers reports whether the present leader's StatefulSet has been created.
@@ -100,7 +101,7 @@ func (g *lwsGroup) hasWorkers() bool {
 func (g *lwsGroup) wanted(pods []*cluster.Pod) bool {
 	if g.leaders == nil {
 		return !slices.ContainsFunc(pods, func(p *cluster.Pod) bool {
-			owner, _ := controllerKey(p.Object)
+			owner, _ := workload.ControllerKey(p.Object)
 			return owner.Name == g.speaker.Labels[operator.LWSName]
 		})
 	}

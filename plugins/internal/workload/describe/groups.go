@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/resource"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
@@ -34,7 +35,7 @@ func (d *description) crew() (c crew) {
 	unreadable := false
 	var controllers []*controller
 	for _, p := range d.pods {
-		key, known := controllerKey(p.Object)
+		key, known := workload.ControllerKey(p.Object)
 		if !known {
 			unreadable = true
 			if p.Replaced {
@@ -44,7 +45,7 @@ func (d *description) crew() (c crew) {
 			}
 			continue
 		}
-		key = d.top(key)
+		key = d.Top(key)
 		if _, seen := c.of[key]; seen {
 			continue
 		}
@@ -115,7 +116,7 @@ func (g *group) statedMinimum() annotation.Stated[annotation.Counts] {
 func (d *description) podGroup() {
 	var g *group
 	var unserved string
-	if IsCoscheduling(d.key) {
+	if workload.IsCoscheduling(d.key) {
 		if g = d.coschedulingGroup(); d.CoschedulingGroups == nil {
 			unserved = ": the cluster lacks the CustomResourceDefinition podgroups.scheduling.x-k8s.io"
 		}
@@ -157,8 +158,8 @@ func (d *description) coschedulingGroup() *group {
 	g := &group{annotation.On("PodGroup", &stored.ObjectMeta), int(stored.Spec.MinMember), "spec.minMember"}
 	d.own(coscheduling.SchemeGroupVersion.String(), g.source)
 	d.spec.MinResources = resource.AmountsOf(stored.Spec.MinResources, resource.MaxRequest).Plus(nil)
-	if stored.unreadable != "" {
-		d.refuse(v1alpha1.InvalidSpec, "PodGroup %q has %s", stored.Name, stored.unreadable)
+	if stored.Unreadable() != "" {
+		d.refuse(v1alpha1.InvalidSpec, "PodGroup %q has %s", stored.Name, stored.Unreadable())
 	}
 	return g
 }
@@ -207,7 +208,7 @@ func (d *description) successes(minimum int, c crew, since time.Time) []*corev1.
 			since = created
 		}
 	}
-	done := slices.DeleteFunc(d.finished(), func(pod *corev1.Pod) bool { return !completes(pod) || finishedAt(pod).Before(since) })
+	done := slices.DeleteFunc(d.finished(), func(pod *corev1.Pod) bool { return !workload.Completes(pod) || workload.FinishedAt(pod).Before(since) })
 	slices.SortFunc(done, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	var credit int
 	var ended time.Time
@@ -218,8 +219,8 @@ func (d *description) successes(minimum int, c crew, since time.Time) []*corev1.
 	}
 	for _, pod := range done {
 		joins(pod.CreationTimestamp)
-		if credit++; finishedAt(pod).After(ended) {
-			ended = finishedAt(pod)
+		if credit++; workload.FinishedAt(pod).After(ended) {
+			ended = workload.FinishedAt(pod)
 		}
 	}
 	if present := d.present(); len(present) > 0 {

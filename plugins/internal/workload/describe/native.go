@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"cmp"
@@ -10,33 +10,11 @@ import (
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 	"muster.dev/muster/plugins/internal/workload/composite"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
-
-func (o *Owners) trees() composite.Trees {
-	return composite.Trees{Groups: o.NativeGroups, Composites: o.cacheOf(composite.Resource)}
-}
-
-// placeInTree moves a pod to the gang of the CompositePodGroup above its PodGroup, if there is one, and returns its index there.
-func (o *Owners) placeInTree(pod *corev1.Pod, place *Place, index int) int {
-	group, cached := named[*schedulingv1beta1.PodGroup](o.NativeGroups, pod.Namespace, nativeGroupName(pod))
-	if !cached || composite.ParentOf(group) == "" {
-		return index
-	}
-	root, _ := o.trees().Root(group) // Describing the PodGroup's own gang reports it.
-	if root == nil {
-		return index
-	}
-	place.Gang = cluster.GangKey{Kind: kindComposite, Namespace: root.Namespace, Name: root.Name, UID: root.UID}
-	var ordinal int
-	if place.Role, ordinal = o.trees().Place(group); ordinal < 0 {
-		return index
-	}
-	size := max(1, composite.MinCount(group))
-	return ordinal*size + max(0, index)%size
-}
 
 func (d *description) nativeGroup() *group {
 	stored := d.readNativeGroup(d.key.Name)
@@ -54,10 +32,10 @@ func groupOf(stored *schedulingv1beta1.PodGroup) *group {
 
 // readAutomaticGroup adds what a Job asks of its own PodGroup. Its annotation comes before that one's minimum.
 func (d *description) readAutomaticGroup() {
-	if len(d.pods) == 0 || !d.automaticGroup(d.pods[0].Object) {
+	if len(d.pods) == 0 || !d.AutomaticGroup(d.pods[0].Object) {
 		return
 	}
-	stored := d.readNativeGroup(nativeGroupName(d.pods[0].Object))
+	stored := d.readNativeGroup(workload.NativeGroupName(d.pods[0].Object))
 	if stored != nil && stored.Spec.SchedulingPolicy.Gang != nil && !d.Minimum.Set() {
 		d.Minimum = groupOf(stored).statedMinimum()
 	}
@@ -65,14 +43,14 @@ func (d *description) readAutomaticGroup() {
 
 // readNativeGroup is for one that is a gang by itself. It returns nil if that is not cached.
 func (d *description) readNativeGroup(name string) *schedulingv1beta1.PodGroup {
-	stored, cached := named[*schedulingv1beta1.PodGroup](d.NativeGroups, d.key.Namespace, name)
+	stored, cached := workload.Named[*schedulingv1beta1.PodGroup](d.NativeGroups, d.key.Namespace, name)
 	if !cached {
 		return nil
 	}
 	d.checkNativeGroup(stored, d.pods)
 	d.spec.RequiredTopology = composite.GroupTopology(stored)
 	if composite.ParentOf(stored) != "" {
-		if root, err := d.trees().Root(stored); err != nil {
+		if root, err := d.Trees().Root(stored); err != nil {
 			d.spec.Provisional = true
 			d.refuse(v1alpha1.WaitingForMembers, "%v", err)
 		} else if root != nil {
@@ -103,7 +81,7 @@ func (d *description) checkNativeGroup(group *schedulingv1beta1.PodGroup, pods [
 }
 
 func (d *description) composite() {
-	root, c := d.trees().Named(d.key.Namespace, d.key.Name), d.crew()
+	root, c := d.Trees().Named(d.key.Namespace, d.key.Name), d.crew()
 	if root == nil || root.UID != d.key.UID {
 		d.read(false, c.owners, sources(d.present()))
 		d.awaitOwner(cluster.GangKey{Kind: "CompositePodGroup", Name: d.key.Name})
@@ -111,15 +89,15 @@ func (d *description) composite() {
 	}
 	owner := annotation.On("CompositePodGroup", &root.ObjectMeta)
 	d.own(composite.Resource.GroupVersion().String(), owner)
-	roles, problem := d.trees().Roles(root)
+	roles, problem := d.Trees().Roles(root)
 	byGroup := map[string][]*cluster.Pod{}
 	for _, p := range d.pods {
-		byGroup[nativeGroupName(p.Object)] = append(byGroup[nativeGroupName(p.Object)], p)
+		byGroup[workload.NativeGroupName(p.Object)] = append(byGroup[workload.NativeGroupName(p.Object)], p)
 	}
 	var children []source
 	for _, r := range roles {
 		for _, group := range r.Groups {
-			children, d.children = append(children, groupOf(group).source), append(d.children, NativeKey(group.Namespace, group.Name))
+			children, d.children = append(children, groupOf(group).source), append(d.children, workload.NativeKey(group.Namespace, group.Name))
 		}
 	}
 	d.read(false, slices.Concat([][]source{{owner}, children}, d.objectsOfAll(), [][]source{c.owners, sources(d.present())})...)

@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"fmt"
@@ -10,16 +10,17 @@ import (
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/resource"
+	"muster.dev/muster/plugins/internal/workload"
 )
 
 // storedGroup decodes the PodGroup "g" from a list, as the informer does, and describes its gang.
 func storedGroup(t *testing.T, fields string) Description {
 	t.Helper()
-	var list OperatorGroupList
+	var list workload.OperatorGroupList
 	if err := utiljson.Unmarshal(fmt.Appendf(nil, `{"items": [{"metadata": {"namespace": "ns", "name": "g"}, %s}]}`, fields), &list); err != nil {
 		t.Fatalf("%s: %v", fields, err)
 	}
-	_, spec, err := objects{&list.DeepCopyObject().(*OperatorGroupList).Items[0], aPod("p", inGroup)}.describe()
+	_, spec, err := objects{&list.DeepCopyObject().(*workload.OperatorGroupList).Items[0], aPod("p", inGroup)}.describe()
 	if err != nil {
 		t.Fatalf("%s: %v", fields, err)
 	}

@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"cmp"
@@ -19,8 +19,11 @@ import (
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 )
+
+var appsVersion, batchVersion = appsv1.SchemeGroupVersion.String(), batchv1.SchemeGroupVersion.String()
 
 // controller is what a Deployment, ReplicaSet, StatefulSet, DaemonSet or Job wants.
 type controller struct {
@@ -53,36 +56,36 @@ func newController(kind string, meta *metav1.ObjectMeta, replicas int32) *contro
 }
 
 // controller returns nil for one that is not cached.
-func (o *Owners) controller(key cluster.GangKey) *controller {
+func (d *description) controller(key cluster.GangKey) *controller {
 	switch key.Kind {
-	case kindDeployment:
-		if d, cached := lookUp[*appsv1.Deployment](o.Deployments, key); cached {
-			return deployment(d, ofGang[*appsv1.ReplicaSet](o.ReplicaSets, key))
+	case workload.KindDeployment:
+		if found, cached := workload.LookUp[*appsv1.Deployment](d.Deployments, key); cached {
+			return deployment(found, workload.OfGang[*appsv1.ReplicaSet](d.ReplicaSets, key))
 		}
-	case kindRollout:
-		return rollout(ofGang[*appsv1.ReplicaSet](o.ReplicaSets, key))
-	case kindReplicaSet:
-		if set, cached := o.replicaSet(key); cached {
+	case workload.KindRollout:
+		return rollout(workload.OfGang[*appsv1.ReplicaSet](d.ReplicaSets, key))
+	case workload.KindReplicaSet:
+		if set, cached := workload.LookUp[*appsv1.ReplicaSet](d.ReplicaSets, key); cached {
 			c := newController("ReplicaSet", &set.ObjectMeta, ptr.Deref(set.Spec.Replicas, 1))
 			c.membersNote = creationFailure(set)
 			return c
 		}
-	case kindStatefulSet:
-		if set, cached := lookUp[*appsv1.StatefulSet](o.StatefulSets, key); cached {
+	case workload.KindStatefulSet:
+		if set, cached := workload.LookUp[*appsv1.StatefulSet](d.StatefulSets, key); cached {
 			c := newController("StatefulSet", &set.ObjectMeta, ptr.Deref(set.Spec.Replicas, 1))
 			c.ahead = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 			return c
 		}
-	case kindDaemonSet:
-		if set, cached := lookUp[*appsv1.DaemonSet](o.DaemonSets, key); cached {
+	case workload.KindDaemonSet:
+		if set, cached := workload.LookUp[*appsv1.DaemonSet](d.DaemonSets, key); cached {
 			// Its pods are created before its status says how many there will be.
 			if set.Status.ObservedGeneration > 0 {
 				return newController("DaemonSet", &set.ObjectMeta, set.Status.DesiredNumberScheduled)
 			}
 		}
-	case kindJob:
-		if j, cached := lookUp[*batchv1.Job](o.Jobs, key); cached {
-			return job(j, o.Finished(key))
+	case workload.KindJob:
+		if j, cached := workload.LookUp[*batchv1.Job](d.Jobs, key); cached {
+			return job(j, d.Finished(key))
 		}
 	}
 	return nil
@@ -171,7 +174,7 @@ func creationFailure(set *appsv1.ReplicaSet) string {
 
 func job(j *batchv1.Job, finished []*corev1.Pod) *controller {
 	parallelism := ptr.Deref(j.Spec.Parallelism, 1)
-	c := newController("Job", &j.ObjectMeta, int32(podsAtOnce(j)))
+	c := newController("Job", &j.ObjectMeta, int32(workload.PodsAtOnce(j)))
 	c.apiVersion, c.runtime = batchVersion, seconds(j.Spec.ActiveDeadlineSeconds)
 	if c.runtime > 0 && j.Status.StartTime != nil {
 		c.deadline = j.Status.StartTime.Add(c.runtime)
@@ -202,9 +205,9 @@ func successes(j *batchv1.Job, finished []*corev1.Pod) int {
 		counted += len(uncounted.Succeeded)
 	}
 	for _, pod := range finished {
-		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && controller.UID == j.UID && completes(pod) {
+		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && controller.UID == j.UID && workload.Completes(pod) {
 			work := cmp.Or(pod.Annotations[batchv1.JobCompletionIndexAnnotation], pod.Name)
-			if seen.Insert(work); !Tracked(pod) {
+			if seen.Insert(work); !workload.Tracked(pod) {
 				untracked.Insert(work)
 			}
 		}
@@ -212,11 +215,6 @@ func successes(j *batchv1.Job, finished []*corev1.Pod) int {
 	// A victim that succeeds after it has lost its finalizer is never counted, and the Job runs it again.
 	lost := max(0, len(untracked)-counted)
 	return max(counted, len(seen)-lost)
-}
-
-// Tracked reports whether a Job has yet to count the pod, and will.
-func Tracked(pod *corev1.Pod) bool {
-	return slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer)
 }
 
 // countIndexes reads a list such as "1,3-5".

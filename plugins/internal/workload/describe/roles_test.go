@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"fmt"
@@ -14,6 +14,7 @@ import (
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/workload"
 )
 
 const (
@@ -193,7 +194,7 @@ func TestOtherOwners(t *testing.T) {
 func TestKueuesLabelWithoutItsQueueGetsAWarning(t *testing.T) {
 	_, spec, err := append(aSetOf(1, kueueLabel+"=q"), aNamespace(inQueue+"n")).describe()
 	const want = `ReplicaSet "r" has kueue.x-k8s.io/queue-name: "q", but there is no Queue of that name, so gang "replicaset-r" is in queue "n"`
-	if err != nil || spec.Queue != "n" || spec.Problem.Reason != "" || !strings.HasPrefix(spec.Warning, want) || !slices.Contains(spec.Reads, QueueName("q")) {
+	if err != nil || spec.Queue != "n" || spec.Problem.Reason != "" || !strings.HasPrefix(spec.Warning, want) || !slices.Contains(spec.Reads, workload.QueueName("q")) {
 		t.Errorf("the gang is in %q and reads %q, with the warning %q and the problem %+v (%v)", spec.Queue, spec.Reads, spec.Warning, spec.Problem, err)
 	}
 }

@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
@@ -37,8 +38,8 @@ func (d *description) followHint() (warning string) {
 		return ""
 	}
 	name := d.hint.Value
-	d.reads = append(d.reads, QueueName(name))
-	if _, exists := named[metav1.Object](d.Queues, "", name); exists {
+	d.reads = append(d.reads, workload.QueueName(name))
+	if _, exists := workload.Named[metav1.Object](d.Queues, "", name); exists {
 		d.spec.Queue = name
 		return ""
 	}

@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"cmp"
@@ -9,11 +9,13 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
@@ -41,7 +43,7 @@ func replicatedJob(j *batchv1.Job) string {
 
 // currentJobs returns the Jobs of a JobSet's newest attempt, the oldest first.
 func (d *description) currentJobs(key cluster.GangKey, object *operator.Object) []*batchv1.Job {
-	jobs, newest := ofGang[*batchv1.Job](d.Jobs, key), 0
+	jobs, newest := workload.OfGang[*batchv1.Job](d.Jobs, key), 0
 	attempt := func(j *batchv1.Job) int { return max(0, operator.ParseIndex(j.Labels[operator.JobSetAttempt])) }
 	if object != nil && len(object.Parts) > 0 {
 		newest = object.Parts[0].Jobs.Attempt
@@ -122,15 +124,15 @@ func (d *description) addJobs(s *jobSet) {
 
 // placeExclusively makes each such Job a group. Its other pods are refused until its first one has a node.
 func (d *description) placeExclusively(s *jobSet, finished []*corev1.Pod) {
-	led := sets.New[string]()
+	led := sets.New[types.UID]()
 	for _, p := range d.pods {
 		if p.Object.Annotations[batchv1.JobCompletionIndexAnnotation] == "0" && counts(p) {
-			led.Insert(controllerUID(p.Object))
+			led.Insert(workload.ControllerUID(p.Object))
 		}
 	}
 	for _, pod := range finished {
-		if completes(pod) {
-			led.Insert(controllerUID(pod))
+		if workload.Completes(pod) {
+			led.Insert(workload.ControllerUID(pod))
 		}
 	}
 	for _, j := range s.jobs {
@@ -141,11 +143,11 @@ func (d *description) placeExclusively(s *jobSet, finished []*corev1.Pod) {
 		}
 		r := d.roles.Named(name)
 		if !r.Exclusive {
-			r.Exclusive, r.Later, r.GroupSize, r.GroupTopology = true, true, podsAtOnce(j), key
+			r.Exclusive, r.Later, r.GroupSize, r.GroupTopology = true, true, workload.PodsAtOnce(j), key
 			r.Template = d.followerOf(j, s)
 		}
 		// Only the first pods keep the Jobs out of each other's domains, so the plan has to have them all.
-		r.Later = r.Later && (led.Has(string(j.UID)) || jobComplete(j))
+		r.Later = r.Later && (led.Has(j.UID) || jobComplete(j))
 	}
 }
 
@@ -158,12 +160,12 @@ func (d *description) followerOf(j *batchv1.Job, s *jobSet) *cluster.PodSpec {
 
 // withoutStale counts the pods of an earlier attempt as stale, and those that are ahead of their Job.
 func (d *description) withoutStale(s *jobSet, pods []*cluster.Pod) []*cluster.Pod {
-	current := sets.New[string]()
+	current := sets.New[types.UID]()
 	for _, j := range s.jobs {
-		current.Insert(string(j.UID))
+		current.Insert(j.UID)
 	}
 	return slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
-		stale := counts(p) && !current.Has(controllerUID(p.Object))
+		stale := counts(p) && !current.Has(workload.ControllerUID(p.Object))
 		if stale {
 			d.roles.Named(p.Role).Stale++
 		}
@@ -185,7 +187,7 @@ func (d *description) addMissingJobs(s *jobSet) {
 		if !slices.Contains(s.parts, part) {
 			continue
 		}
-		r, pods := d.roles.Named(roleOf(part)), min(missing*part.Replica, part.Size)
+		r, pods := d.roles.Named(workload.RoleOf(part)), min(missing*part.Replica, part.Size)
 		r.Size, r.Keep, r.Replica = r.Size+pods, r.Keep+pods, part.Replica
 		switch {
 		case missing == 0:
@@ -291,8 +293,8 @@ func (d *description) guessMissingJobs(s *jobSet, present int) {
 }
 
 func (d *description) aheadOfItsJob(p *cluster.Pod) bool {
-	key, _ := controllerKey(p.Object)
-	_, cached := lookUp[*batchv1.Job](d.Jobs, key)
+	key, _ := workload.ControllerKey(p.Object)
+	_, cached := workload.LookUp[*batchv1.Job](d.Jobs, key)
 	return p.Waiting() && !cached
 }
 

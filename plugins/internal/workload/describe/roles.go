@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
@@ -33,7 +34,7 @@ func (d *description) applyRoles() {
 	d.roles.Started = d.started()
 	problem := d.roles.Apply(&d.Settings, &d.spec)
 	d.spec.Problem = cmp.Or(d.spec.Problem, problem)
-	if !d.roles.Started && d.key.Kind != kindComposite {
+	if !d.roles.Started && d.key.Kind != workload.KindComposite {
 		d.checkRoles()
 	}
 }
@@ -56,7 +57,7 @@ func (d *description) checkRoles() {
 		if r := d.roles.Named(p.Role); !p.Indexed || r.GroupSize == 0 || r.Stale > 0 {
 			continue
 		}
-		if other := taken[slot{p.Role, p.Index}]; other != nil && controllerUID(other) != controllerUID(p.Object) {
+		if other := taken[slot{p.Role, p.Index}]; other != nil && workload.ControllerUID(other) != workload.ControllerUID(p.Object) {
 			d.refuse(v1alpha1.InvalidSpec, "Pods %q and %q have the same role and index, so their groups are not clear: give each owner a %s of its own",
 				other.Name, p.Object.Name, v1alpha1.RoleKey)
 		}
@@ -90,8 +91,8 @@ func (d *description) rolesOfCrew(c crew) {
 	makers := map[*role.Role][]*controller{}
 	for _, p := range d.pods {
 		r := d.roles.Named(p.Role)
-		key, _ := controllerKey(p.Object)
-		owner := c.of[d.top(key)]
+		key, _ := workload.ControllerKey(p.Object)
+		owner := c.of[d.Top(key)]
 		if owner == nil && p.Replaced {
 			r.Keep++
 		}

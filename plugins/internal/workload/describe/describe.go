@@ -1,4 +1,5 @@
-package workload
+// Package describe says what a gang is, from its pods and their owners.
+package describe
 
 import (
 	"cmp"
@@ -16,6 +17,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/resource"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
@@ -40,7 +42,7 @@ type source = annotation.Source
 
 // description is a Description in the making.
 type description struct {
-	*Owners
+	*workload.Owners
 	key cluster.GangKey
 	now time.Time
 	// pods is the oldest first.
@@ -55,8 +57,8 @@ type description struct {
 	children []cluster.GangKey
 }
 
-// Describe says what a gang is.
-func (o *Owners) Describe(key cluster.GangKey, pods iter.Seq[*cluster.Pod], now time.Time) Description {
+// Gang says what one is.
+func Gang(o *workload.Owners, key cluster.GangKey, pods iter.Seq[*cluster.Pod], now time.Time) Description {
 	d := &description{Owners: o, key: key, now: now, pods: slices.SortedFunc(pods, olderFirst)}
 	d.spec = cluster.GangSpec{Minimum: 1, Desired: -1}
 	// Templates come back with the room that is kept for them. They were never created, so they are the oldest.
@@ -76,19 +78,19 @@ func (o *Owners) Describe(key cluster.GangKey, pods iter.Seq[*cluster.Pod], now 
 
 func (d *description) describeKind() {
 	switch d.key.Kind {
-	case kindPod:
+	case workload.KindPod:
 		d.single()
-	case kindLabelled:
+	case workload.KindLabelled:
 		d.labelled()
-	case kindPodGroup:
+	case workload.KindPodGroup:
 		d.podGroup()
-	case kindComposite:
+	case workload.KindComposite:
 		d.composite()
-	case kindLeaderWorkerSet:
+	case workload.KindLeaderWorkerSet:
 		d.leaderWorkerSet()
-	case kindJobSet:
+	case workload.KindJobSet:
 		d.jobSet(d.key, nil)
-	case kindDeployment, kindRollout, kindReplicaSet, kindStatefulSet, kindDaemonSet, kindJob:
+	case workload.KindDeployment, workload.KindRollout, workload.KindReplicaSet, workload.KindStatefulSet, workload.KindDaemonSet, workload.KindJob:
 		d.owned()
 	default:
 		if d.key.UID == "" {
@@ -203,7 +205,7 @@ func (d *description) owned() {
 	case spec.MembersNote != "":
 	case c.desired >= spec.Minimum:
 		spec.MembersNote = c.shortNote()
-	case d.key.Kind == kindJob:
+	case d.key.Kind == workload.KindJob:
 		spec.MembersNote = fmt.Sprintf("raise the parallelism of Job %q, or lower the minimum", c.Meta.Name)
 	}
 }
@@ -267,7 +269,7 @@ func (d *description) applySettings() (warning string) {
 		spec.Minimum, spec.Roles, spec.CreatesPodsGradually = cluster.MaxMinimum, nil, false
 	}
 
-	if namespace, cached := named[*corev1.Namespace](d.Namespaces, "", d.key.Namespace); cached {
+	if namespace, cached := workload.Named[*corev1.Namespace](d.Namespaces, "", d.key.Namespace); cached {
 		queue, err := annotation.Queue([]source{annotation.On("Namespace", &namespace.ObjectMeta)})
 		d.invalid(err)
 		spec.NamespaceQueue, spec.NamespaceLabels = queue.Value, namespace.Labels
@@ -304,10 +306,10 @@ func (d *description) checkPods() {
 		}
 		if i := slices.IndexFunc(p.Request, func(a resource.Amount) bool { return a.Value >= resource.MaxRequest }); i >= 0 {
 			name := p.Request[i].Name
-			asked := requests(pod)[name]
+			asked := workload.Requests(pod)[name]
 			d.refuse(v1alpha1.InvalidSpec, "Pod %q requests %s %s, but a request must be below %s", pod.Name, &asked, name, p.Request[i])
 		}
-		if d.key.Kind != kindPodGroup && d.key.Kind != kindLabelled && d.key.Kind != kindComposite {
+		if d.key.Kind != workload.KindPodGroup && d.key.Kind != workload.KindLabelled && d.key.Kind != workload.KindComposite {
 			d.refuseGroupings(pod, "annotation", pod.Annotations, foreignAnnotations)
 			d.refuseGroupings(pod, "label", pod.Labels, foreignLabels)
 		}
