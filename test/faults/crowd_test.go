@@ -83,6 +83,12 @@ func (r *run) randomWorkload(random *rand.Rand) *workload {
 	}
 	w.minimum = 1 + random.IntN(min(6, largestGang/w.gpus))
 	w.size = w.minimum + pick(random, 0, 0, 1, 2)
+	switch {
+	case w.minimum%2 == 0 && pick(random, true, true, false):
+		w.groupSize, w.size = 2, w.minimum+pick(random, 0, 2, 4)
+	case w.kind == barePods && w.minimum > 1:
+		w.hasHead = pick(random, true, false)
+	}
 	return w
 }
 

@@ -48,10 +48,15 @@ type workload struct {
 	size, minimum, gpus int
 	runFor, exitAfter   string
 	customize           func(member int, spec *corev1.PodSpec)
+	// groupSize is 0 for no groups.
+	groupSize int
+	// hasHead gives the last of some bare pods a role of its own, which the minimum needs.
+	hasHead bool
 }
 
 func (w *workload) String() string {
-	return fmt.Sprintf("%s %s (%d of %d pods of %d GPUs, %s priority, queue %s)", w.kind, w.name, w.minimum, w.size, w.gpus, w.priority, w.queue)
+	return fmt.Sprintf("%s %s (%d of %d pods of %d GPUs in groups of %d, %s priority, queue %s)",
+		w.kind, w.name, w.minimum, w.size, w.gpus, max(1, w.groupSize), w.priority, w.queue)
 }
 
 func (w *workload) owns(pod string) bool { return strings.HasPrefix(pod, w.name+"-") }
@@ -93,6 +98,12 @@ func (w *workload) create(ctx context.Context) (err error) {
 	meta := metav1.ObjectMeta{Name: w.name, Labels: template.Labels, Annotations: map[string]string{
 		v1alpha1.MinMemberAnnotation: strconv.Itoa(w.minimum), v1alpha1.QueueAnnotation: w.queue,
 	}}
+	if w.groupSize > 0 {
+		meta.Annotations[v1alpha1.GroupSizeAnnotation] = strconv.Itoa(w.groupSize)
+	}
+	if w.hasHead {
+		meta.Annotations[v1alpha1.MinMemberAnnotation] = fmt.Sprintf("head=1,worker=%d", w.minimum-1)
+	}
 	switch w.kind {
 	case barePods:
 		maps.Copy(template.Annotations, meta.Annotations)
@@ -119,8 +130,13 @@ func (w *workload) create(ctx context.Context) (err error) {
 
 func (w *workload) createPods(ctx context.Context, template corev1.PodTemplateSpec) error {
 	for i := range w.size {
-		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: *template.Spec.DeepCopy()}
+		pod := &corev1.Pod{ObjectMeta: *template.ObjectMeta.DeepCopy(), Spec: *template.Spec.DeepCopy()}
 		pod.Name = fmt.Sprintf("%s-%d", w.name, i)
+		if w.hasHead {
+			if pod.Labels[v1alpha1.RoleKey] = "worker"; i == w.size-1 {
+				pod.Labels[v1alpha1.RoleKey] = "head"
+			}
+		}
 		if w.customize != nil {
 			w.customize(i, &pod.Spec)
 		}
