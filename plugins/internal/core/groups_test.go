@@ -65,3 +65,26 @@ func TestARolloutThatSurgesByLessThanAGroupIsToldSo(t *testing.T) {
 	w.decide()
 	w.waits(web, v1alpha1.WaitingForMembers, "whole groups of 2", "maxSurge")
 }
+
+func TestTheRoomOfALostGroupIsKeptInADomainThatTakesAllOfIt(t *testing.T) {
+	for _, indexed := range []bool{false, true} {
+		w := blocksOf(t, []int{2, 1, 3})
+		web := w.crew("web", []*role{{replicas: 2, minimum: 2, groupSize: 2, groupKey: "rack", size: gpus(8), indexed: indexed}}, service)
+		for _, p := range w.runs(web, 2) {
+			w.loseNode(p.node)
+		}
+		w.decide()
+		if kept := housed(w.sched.holds(), web); kept != 2 {
+			t.Errorf("room is kept for %d of the group's 2 pods:\n%s", kept, w)
+		}
+	}
+}
+
+func TestAGangScaledBelowOneGroupIsToldSo(t *testing.T) {
+	w := nodesOf(t, 8)
+	workers := &role{replicas: 4, minimum: 4, groupSize: 4, size: gpus(1)}
+	web := w.crew("web", []*role{workers}, service)
+	w.edit(web, scaled(workers, 3))
+	w.drain()
+	w.waits(web, v1alpha1.WaitingForMembers, "whole groups of 4", "asks for 3")
+}

@@ -170,6 +170,12 @@ func (g *Gang) RollsOut() bool {
 
 func (g *Gang) current(p *Pod) bool { return g.spec.Revision == "" || p.Revision == g.spec.Revision }
 
+// CountOf is for a role that the spec lists.
+func (g *Gang) CountOf(role *Role) (live, pending int) {
+	live = g.live.all(role.Name)
+	return live, g.roles[role.Name] - live
+}
+
 // Available counts the members that are live or MayBind, in all and by role.
 func (g *Gang) Available() (total int, byRole resource.Counter[string]) {
 	total, byRole = g.Live()+len(g.pending), maps.Clone(g.roles)

@@ -29,6 +29,8 @@ func MembersShort(g *cluster.Gang) explain.Wait {
 	}
 	wait := explain.Waitf(v1alpha1.WaitingForMembers, "the gang has %d of the %d members that must start together", members, g.Minimum())
 	switch desired := g.Spec().Desired; {
+	case members > 0 && members == desired && g.HasRun() && belowOneGroup(g) != nil:
+		return groupShort(belowOneGroup(g))
 	case desired >= 0 && desired < g.Minimum():
 		wait.Message = fmt.Sprintf("the gang's minimum is %d, but its owner asks for only %s at once", g.Minimum(), explain.Pods(desired))
 	case members < g.Minimum():
@@ -44,15 +46,29 @@ func MembersShort(g *cluster.Gang) explain.Wait {
 	return wait.And(g.Spec().MembersNote)
 }
 
+// belowOneGroup returns the role that has all the pods that the owner wants, if those are fewer than a group.
+func belowOneGroup(g *cluster.Gang) *cluster.Role {
+	for i := range g.Spec().Roles {
+		if role := &g.Spec().Roles[i]; role.Desired == g.Spec().Desired && role.Desired < role.Together() {
+			return role
+		}
+	}
+	return nil
+}
+
 // GroupShort is for a pending pod beyond the minimum, whose group cannot be whole.
 func GroupShort(g *cluster.Gang, p *cluster.Pod) explain.Wait {
-	role := g.Spec().Role(p.Role)
+	wait := groupShort(g.Spec().Role(p.Role))
+	if g.RollsOut() {
+		return wait.And("a rollout needs a maxSurge of a whole group, or a maxUnavailable above 0")
+	}
+	return wait
+}
+
+func groupShort(role *cluster.Role) explain.Wait {
 	wait := explain.Waitf(v1alpha1.WaitingForMembers, "pods start in whole groups of %d, and too few exist for another", role.GroupSize)
 	if role.Desired > 0 && role.Desired%role.Together() > 0 {
 		wait = wait.And(fmt.Sprintf("the owner asks for %d, which %s does not divide", role.Desired, v1alpha1.GroupSizeAnnotation))
-	}
-	if g.RollsOut() {
-		wait = wait.And("a rollout needs a maxSurge of a whole group, or a maxUnavailable above 0")
 	}
 	if role.Name != "" {
 		wait.Message = role.Name + ": " + wait.Message

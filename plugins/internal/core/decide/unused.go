@@ -11,7 +11,6 @@ import (
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/ordering"
-	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // UnusedPreemptions returns those that no pending pod waits for, and such slots of the others.
@@ -55,7 +54,8 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	if !g.HasRun() && g.Live() == 0 && !g.Spec().CreatesPodsGradually {
 		wanted = 0
 	}
-	if len(h.Slots()) <= wanted && len(g.Spec().Roles) == 0 {
+	ofRole := wantedByRole(g)
+	if len(h.Slots()) <= wanted && !anyRoleExceeds(h.Slots(), ofRole) {
 		return nil
 	}
 	useful := sets.New[cluster.Likeness]()
@@ -65,7 +65,7 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	slots := slices.SortedStableFunc(slices.Values(h.Slots()), func(a, b *hold.Slot) int {
 		return cmp.Or(ordering.TrueFirst(a.Housed(), b.Housed()), ordering.TrueFirst(useful.Has(a.Like.Likeness()), useful.Has(b.Like.Likeness())))
 	})
-	unused, ofRole := sets.New[*hold.Slot](), wantedByRole(g)
+	unused := sets.New[*hold.Slot]()
 	for _, slot := range slots {
 		if left, listed := ofRole[slot.Like.Role]; wanted <= 0 || listed && left+stranded <= 0 {
 			unused.Insert(slot)
@@ -76,19 +76,30 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	return unused
 }
 
-// wantedByRole is how many pods of each listed role are pending or may yet be created.
-func wantedByRole(g *cluster.Gang) map[string]int {
-	var live, pending resource.Counter[string]
-	for p := range g.Members() {
-		if p.Live() {
-			live.Add(p.Role, 1)
-		} else if p.Phase() == cluster.Pending {
-			pending.Add(p.Role, 1)
+func anyRoleExceeds(slots []*hold.Slot, wanted map[string]int) bool {
+	for role, left := range wanted {
+		if left >= len(slots) {
+			continue
+		}
+		for _, slot := range slots {
+			if slot.Like.Role == role {
+				left--
+			}
+		}
+		if left < 0 {
+			return true
 		}
 	}
+	return false
+}
+
+// wantedByRole is how many pods of each listed role are pending or may yet be created.
+func wantedByRole(g *cluster.Gang) map[string]int {
 	wanted := map[string]int{}
-	for _, role := range g.Spec().Roles {
-		wanted[role.Name] = max(role.Keep-live[role.Name], pending[role.Name])
+	for i := range g.Spec().Roles {
+		role := &g.Spec().Roles[i]
+		live, pending := g.CountOf(role)
+		wanted[role.Name] = max(role.Keep-live, pending)
 	}
 	return wanted
 }

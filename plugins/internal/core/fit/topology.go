@@ -32,8 +32,12 @@ func (f *fitter) prospects(pt *batch.Part, outer cluster.Domain, key string) []p
 		prospects[i] = prospect{d, gauged.roomBeside(planned, d.Nodes), homes.Has(d.Value), kept[d.Value]}
 	}
 	following := f.unplaced() - pt.Need
+	if pt.Group != nil {
+		// Only the rest of its group has to follow.
+		following = f.Batch.Gang.Spec().Role(pt.Group.Role).GroupSize - pt.Need
+	}
 	short := func(p prospect) int {
-		if following <= 0 || pt.Group != nil {
+		if following <= 0 {
 			return 0
 		}
 		return max(0, pt.Gauged+following-p.room)
