@@ -116,6 +116,16 @@ func (w *world) lacks(j *job, test func(*pod) bool, holds []hold) (lacking int) 
 	return lacking + max(0, j.needed()-total)
 }
 
+// reservesTooFew only counts the slots if one is a repair's for another group than that of any pending pod. Any pod of its kind fills it.
+func (w *world) reservesTooFew(j *job, holds []hold) bool {
+	ofAnotherGroup := func(s slot) bool {
+		i := slices.IndexFunc(j.roles, func(r *role) bool { return r.name == s.role && r.indexed && r.together() > 1 })
+		return i >= 0 && j.count(j.roles[i].has(func(p *pod) bool { return isPending(p) && p.index/p.role.groupSize == s.index/p.role.groupSize })) == 0
+	}
+	repair := merged(holdsThat(holdsThat(holds, heldFor(j)), ofKind(forRepair)))
+	return w.lacks(j, isLive, holds) > 0 && (!slices.ContainsFunc(repair.slots, ofAnotherGroup) || housed(holds, j) < w.short(j))
+}
+
 func (w *world) hasBrokenGroup(j *job) bool {
 	return slices.ContainsFunc(j.roles, func(r *role) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(w.groups(j, r, isLive, nil))), func(n int) bool { return n%r.together() > 0 })

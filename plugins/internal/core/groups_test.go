@@ -88,3 +88,17 @@ func TestAGangScaledBelowOneGroupIsToldSo(t *testing.T) {
 	w.drain()
 	w.waits(web, v1alpha1.WaitingForMembers, "whole groups of 4", "asks for 3")
 }
+
+func TestANewLeaderKeepsTheRoomOfAGroupThatLacksAMember(t *testing.T) {
+	for _, indexed := range []bool{false, true} {
+		w := nodesOf(t, 4)
+		web := w.crew("web", []*role{{replicas: 4, minimum: 2, groupSize: 2, size: gpus(1), indexed: indexed}}, service)
+		rival := w.gang("rival", 1, 1)
+		w.remove(w.runs(web, 4)[3])
+		w.restart()
+		w.decide()
+		w.rest()
+		w.runs(web, 4)
+		w.runs(rival, 0)
+	}
+}
