@@ -100,7 +100,7 @@ func (c *watchedCache) touchCached(pod *corev1.Pod) {
 func (c *watchedCache) AddNode(logger klog.Logger, node *corev1.Node) {
 	c.driver.update(func() {
 		c.Cache.AddNode(logger, node)
-		c.driver.devices.nodeChanged(nil, node)
+		c.driver.devices.NodeChanged(nil, node)
 		c.driver.state.SetNode(node)
 		c.driver.nodes.Reset()
 	})
@@ -109,7 +109,7 @@ func (c *watchedCache) AddNode(logger klog.Logger, node *corev1.Node) {
 func (c *watchedCache) UpdateNode(logger klog.Logger, before, node *corev1.Node) {
 	c.driver.update(func() {
 		c.Cache.UpdateNode(logger, before, node)
-		c.driver.devices.nodeChanged(before, node)
+		c.driver.devices.NodeChanged(before, node)
 		c.driver.state.SetNode(node)
 		c.driver.nodes.Touch(node.Name)
 	})
@@ -118,7 +118,7 @@ func (c *watchedCache) UpdateNode(logger klog.Logger, before, node *corev1.Node)
 func (c *watchedCache) RemoveNode(logger klog.Logger, node *corev1.Node) (err error) {
 	c.driver.update(func() {
 		err = c.Cache.RemoveNode(logger, node)
-		c.driver.devices.nodeChanged(node, nil)
+		c.driver.devices.NodeChanged(node, nil)
 		c.driver.state.RemoveNode(node.Name)
 		c.driver.nodes.Reset()
 	})
@@ -135,7 +135,7 @@ func (d *Driver) setPod(pod *corev1.Pod) {
 	switch {
 	case !d.schedules(pod):
 		spec := workload.ForeignPod(pod)
-		d.devices.read(&spec, known)
+		d.devices.Read(&spec, known)
 		d.state.SetPod(spec)
 		return
 	case pod.Spec.NodeName == "" && pod.DeletionTimestamp != nil:
@@ -155,7 +155,7 @@ func (d *Driver) setPod(pod *corev1.Pod) {
 	spec := workload.Pod(pod, place)
 	spec.Critical = workload.Critical(pod, d.args[pod.Spec.SchedulerName].SystemNamespaces)
 	d.checkCheckpoint(known, pod)
-	d.devices.read(&spec, known)
+	d.devices.Read(&spec, known)
 	if d.state.SetPod(spec); !counted {
 		d.demand.Note(d.state.Pod(pod.UID))
 	}
@@ -183,7 +183,7 @@ func (d *Driver) checkCheckpoint(known *cluster.Pod, pod *corev1.Pod) {
 
 func (d *Driver) removePod(pod *corev1.Pod) {
 	if known := d.state.Pod(pod.UID); known != nil {
-		if d.writes.GangChanged(known.GangKey); !d.devices.lingers(known) {
+		if d.writes.GangChanged(known.GangKey); !d.devices.Lingers(known) {
 			d.state.RemovePod(pod.UID)
 		}
 	}

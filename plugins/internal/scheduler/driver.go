@@ -27,6 +27,7 @@ import (
 	"muster.dev/muster/plugins/internal/board"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/engine"
+	"muster.dev/muster/plugins/internal/devicewatch"
 	"muster.dev/muster/plugins/internal/links"
 	"muster.dev/muster/plugins/internal/metrics"
 	"muster.dev/muster/plugins/internal/optional"
@@ -75,7 +76,7 @@ type Driver struct {
 	// othersChanged tells it of changes to what only the plugins read.
 	othersChanged atomic.Bool
 	// devices is nil without DRA.
-	devices *deviceWatch
+	devices *devicewatch.Watch
 
 	// mu guards the rest. It is taken before the locks of kube-scheduler's cache and queue, never after.
 	mu     sync.Mutex

@@ -20,7 +20,6 @@ import (
 	"muster.dev/muster/plugins/internal/board"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/forecast"
-	"muster.dev/muster/plugins/internal/devices"
 )
 
 const (
@@ -61,9 +60,9 @@ func (d *Driver) lead(ctx context.Context) {
 	}
 	d.update(d.relearnRefusals)
 	if d.devices != nil {
-		d.devices.freeOrphans(ctx)
+		d.devices.FreeOrphans(ctx)
 		// Pods may have been listed before their claims, whose events may still be in the queue.
-		d.update(func() { d.devices.take(devices.Change{Pods: true}) })
+		d.update(d.devices.ReadAll)
 	}
 	d.update(d.state.Lead)
 	d.publish()
@@ -72,7 +71,7 @@ func (d *Driver) lead(ctx context.Context) {
 
 	d.writes.Start(ctx)
 	if d.devices != nil {
-		go d.devices.freeAbandoned(ctx)
+		go d.devices.FreeAbandoned(ctx)
 	}
 	go paced(ctx, reportPeriod, reportShare, d.publish)
 	go paced(ctx, estimatePeriod, estimateShare, d.estimate)

@@ -72,7 +72,7 @@ func (l *line) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.Clust
 	// This must not wait for the lock: a trial that gives a claim back waits, under the lock, for these events to be delivered.
 	if event.Resource == fwk.ResourceClaim && l.driver.devices != nil {
 		if name, err := cache.DeletionHandlingObjectToName(cmp.Or(after, before)); err == nil {
-			l.driver.devices.changed.Add(name.AsNamespacedName())
+			l.driver.devices.NoteClaim(name.AsNamespacedName())
 		}
 	}
 	l.driver.othersChanged.Store(true)

@@ -34,7 +34,7 @@ func (d *Driver) describe(key cluster.GangKey, pods iter.Seq[*cluster.Pod]) clus
 	}
 	for _, role := range described.Roles {
 		if role.Template != nil && d.devices != nil {
-			d.devices.catalog.Read(role.Template, nil)
+			d.devices.ReadTemplate(role.Template)
 		}
 	}
 	if described.Warning == "" {

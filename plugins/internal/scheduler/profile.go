@@ -27,7 +27,7 @@ func (p *profile) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState,
 	}
 	result, status, refusing := p.Framework.RunPreFilterPlugins(ctx, state, devices.WithoutClaims(pod))
 	if a := assignmentIn(state); status.IsSuccess() && a.Devices != nil {
-		a.claims, status = p.driver.devices.cycle.PreFilter(ctx, state, pod, a.Devices)
+		a.claims, status = p.driver.devices.Cycle.PreFilter(ctx, state, pod, a.Devices)
 	}
 	return result, status, refusing
 }
@@ -36,7 +36,7 @@ func (p *profile) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState,
 func (p *profile) RunReservePluginsUnreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) {
 	p.Framework.RunReservePluginsUnreserve(ctx, state, pod, node)
 	if a := assignmentIn(state); a != nil && a.preBinding && a.Devices != nil {
-		p.driver.devices.leave(ctx, pod)
+		p.driver.devices.Leave(ctx, pod)
 	}
 }
 
@@ -57,7 +57,7 @@ func (p *profile) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, p
 	}()
 	a.preBinding = true
 	if a.Devices != nil {
-		if err := a.claims.Prepare(ctx, p.driver.devices.claims, pod); err != nil {
+		if err := a.claims.Prepare(ctx, p.driver.devices.Claims, pod); err != nil {
 			return fwk.AsStatus(err)
 		}
 	}

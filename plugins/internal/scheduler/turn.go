@@ -17,7 +17,6 @@ import (
 	"muster.dev/muster/plugins/internal/core/engine"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/preempt"
-	"muster.dev/muster/plugins/internal/devices"
 	"muster.dev/muster/plugins/internal/metrics"
 	"muster.dev/muster/plugins/internal/placement"
 	"muster.dev/muster/plugins/internal/writeback"
@@ -160,7 +159,7 @@ func (d *Driver) inTrial(ctx context.Context, t *turn, decide func(*placement.Tr
 	}
 	var aids placement.Aids
 	if d.devices != nil {
-		aids.Devices = d.devices.catalog.Trial(ctx, d.state.View().View, d.devices.freeing)
+		aids.Devices = d.devices.Trial(ctx)
 	}
 	profile := t.Example.Spec.SchedulerName
 	if d.Packs.Has(profile) {
@@ -218,8 +217,6 @@ func (d *Driver) giveBack(uid types.UID, why string) {
 		d.setPod(latest)
 	}
 	if d.devices != nil {
-		for _, claim := range devices.ClaimsOf(pod) {
-			d.devices.unused.Add(claim)
-		}
+		d.devices.Returned(pod)
 	}
 }

@@ -1,4 +1,4 @@
-package scheduler
+package devicewatch
 
 import (
 	"context"
@@ -18,18 +18,25 @@ import (
 	"muster.dev/muster/plugins/internal/devices"
 )
 
-// leave frees what a member's cycle has allocated before its plan failed. The member stays charged until then.
-// If that fails, freeAbandoned finds the claim.
-func (w *deviceWatch) leave(ctx context.Context, pod *corev1.Pod) {
+// Leave frees what a member's cycle has allocated before its plan failed. The member stays charged until then.
+// If that fails, FreeAbandoned finds the claim.
+func (w *Watch) Leave(ctx context.Context, pod *corev1.Pod) {
 	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
 	if mayRun, _ := w.mayRun(ctx, pod); mayRun {
 		return
 	}
 	for _, name := range devices.ClaimsOf(pod) {
-		if err := w.claims.Leave(ctx, name, pod); err != nil && !apiclient.Moot(err) && ctx.Err() == nil {
+		if err := w.Claims.Leave(ctx, name, pod); err != nil && !apiclient.Moot(err) && ctx.Err() == nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot free the devices of a start that failed", "claim", name)
 		}
+	}
+}
+
+// Returned is for a member whose plan has failed, and whose claims may now be abandoned.
+func (w *Watch) Returned(pod *corev1.Pod) {
+	for _, claim := range devices.ClaimsOf(pod) {
+		w.unused.Add(claim)
 	}
 }
 
@@ -40,7 +47,7 @@ type abandonedClaim struct {
 }
 
 // abandoned returns nil for any other claim.
-func (w *deviceWatch) abandoned(name types.NamespacedName) *abandonedClaim {
+func (w *Watch) abandoned(name types.NamespacedName) *abandonedClaim {
 	claim := w.catalog.Claim(name)
 	if claim == nil {
 		return nil
@@ -51,8 +58,8 @@ func (w *deviceWatch) abandoned(name types.NamespacedName) *abandonedClaim {
 	}
 	found := &abandonedClaim{ResourceClaim: claim}
 	for uid := range w.users.RightOf(name).Union(sets.New(users...)) {
-		p := w.state.Pod(uid)
-		if p == nil || !w.schedules(p.Object) || !p.Waiting() {
+		p := w.config.State.Pod(uid)
+		if p == nil || !w.config.Schedules(p.Object) || !p.Waiting() {
 			return nil
 		}
 		found.pods = append(found.pods, p.Object)
@@ -63,10 +70,10 @@ func (w *deviceWatch) abandoned(name types.NamespacedName) *abandonedClaim {
 	return found
 }
 
-// freeAbandoned is for the leader. It frees what an earlier one had allocated for a plan that it never finished.
-func (w *deviceWatch) freeAbandoned(ctx context.Context) {
+// FreeAbandoned is for the leader. It frees what an earlier one had allocated for a plan that it never finished.
+func (w *Watch) FreeAbandoned(ctx context.Context) {
 	context.AfterFunc(ctx, w.unused.ShutDown)
-	claims, _ := w.claims.Claims.List() // A cache never fails.
+	claims, _ := w.Claims.Claims.List() // A cache never fails.
 	for _, claim := range claims {
 		w.unused.Add(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name})
 	}
@@ -81,9 +88,9 @@ func (w *deviceWatch) freeAbandoned(ctx context.Context) {
 	}
 }
 
-func (w *deviceWatch) freeIfAbandoned(ctx context.Context, name types.NamespacedName) error {
+func (w *Watch) freeIfAbandoned(ctx context.Context, name types.NamespacedName) error {
 	var claim *abandonedClaim
-	w.update(func() {
+	w.config.Update(func() {
 		if claim = w.abandoned(name); claim != nil {
 			w.freeing.Insert(claim.UID)
 		}
@@ -91,9 +98,9 @@ func (w *deviceWatch) freeIfAbandoned(ctx context.Context, name types.Namespaced
 	if claim == nil {
 		return nil
 	}
-	defer w.update(func() {
+	defer w.config.Update(func() {
 		w.freeing.Delete(claim.UID)
-		w.state.Reconsider()
+		w.config.State.Reconsider()
 	})
 	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
@@ -102,26 +109,26 @@ func (w *deviceWatch) freeIfAbandoned(ctx context.Context, name types.Namespaced
 			return err
 		}
 	}
-	return w.claims.Free(ctx, claim.ResourceClaim)
+	return w.Claims.Free(ctx, claim.ResourceClaim)
 }
 
 // mayRun asks the API server. The watch may be behind, and to take a running pod's devices would be far worse than to wait.
-func (w *deviceWatch) mayRun(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	now, err := w.writer.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+func (w *Watch) mayRun(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	now, err := w.config.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
 	return err != nil || now.UID == pod.UID && now.Spec.NodeName != "", err
 }
 
-// freeOrphans is for a new leader, which knows nothing of the victims that have gone and still have their devices. It
+// FreeOrphans is for a new leader, which knows nothing of the victims that have gone and still have their devices. It
 // would evict others for the same preemptor. The claim controller does the same, but may be changing its leader too.
-func (w *deviceWatch) freeOrphans(ctx context.Context) {
+func (w *Watch) FreeOrphans(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
 	var orphans []*resourcev1.ResourceClaim
-	w.update(func() {
-		claims, _ := w.claims.Claims.List() // A cache never fails.
+	w.config.Update(func() {
+		claims, _ := w.Claims.Claims.List() // A cache never fails.
 		orphans = slices.DeleteFunc(claims, func(claim *resourcev1.ResourceClaim) bool {
 			_, freeable := devices.Users(claim)
 			return !freeable || len(claim.Status.ReservedFor) == 0 || slices.ContainsFunc(claim.Status.ReservedFor, w.inUseBy)
@@ -129,18 +136,18 @@ func (w *deviceWatch) freeOrphans(ctx context.Context) {
 	})
 	for _, claim := range orphans {
 		stays := func(user resourcev1.ResourceClaimConsumerReference) bool {
-			pod, err := w.writer.CoreV1().Pods(claim.Namespace).Get(ctx, user.Name, metav1.GetOptions{})
+			pod, err := w.config.Client.CoreV1().Pods(claim.Namespace).Get(ctx, user.Name, metav1.GetOptions{})
 			return !apierrors.IsNotFound(err) && (err != nil || pod.UID == user.UID && !podutil.IsPodTerminal(pod))
 		}
 		if slices.ContainsFunc(claim.Status.ReservedFor, stays) {
 			continue
 		}
-		if err := w.claims.Free(ctx, claim); err != nil && !apiclient.Moot(err) && !apierrors.IsConflict(err) {
+		if err := w.Claims.Free(ctx, claim); err != nil && !apiclient.Moot(err) && !apierrors.IsConflict(err) {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot free the devices of pods that are gone", "claim", klog.KObj(claim))
 		}
 	}
 }
 
-func (w *deviceWatch) inUseBy(user resourcev1.ResourceClaimConsumerReference) bool {
-	return user.APIGroup != "" || user.Resource != "pods" || w.state.Pod(user.UID) != nil
+func (w *Watch) inUseBy(user resourcev1.ResourceClaimConsumerReference) bool {
+	return user.APIGroup != "" || user.Resource != "pods" || w.config.State.Pod(user.UID) != nil
 }
