@@ -77,7 +77,7 @@ func dropWatches(expire bool) func(*scene) {
 	return func(s *scene) {
 		start := s.start(v1alpha1.QueueSpec{}, barePods, job, deployment, statefulSet)
 		s.runs(s.submit(start.w))
-		restore := s.proxy.dropWatches(expire)
+		restore := s.proxy.dropWatches("", expire)
 		defer restore()
 		s.remove(start.w)
 		s.has(s.submit(start.w), s.size, "pending", isPending)

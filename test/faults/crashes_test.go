@@ -2,6 +2,10 @@ package faults
 
 import (
 	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"muster.dev/muster/apis/v1alpha1"
 )
@@ -47,6 +51,29 @@ func betweenBinds(strike crash) func(*scene) {
 		start.completesFirst()
 	}
 }
+
+// killWhileAWatchLags gives the next leader a partly bound gang whose owner it has not heard of. Each watch
+// has a back-off of its own, so that happens after the API server has restarted.
+func killWhileAWatchLags(s *scene) {
+	start := s.start(v1alpha1.QueueSpec{}, orderedReady)
+	restore := s.proxy.dropWatches("statefulsets", false)
+	defer restore()
+	first := s.has(s.submit(start.w), 1, "pending", isPending)[0]
+	s.killLeader()
+	// The proxy cannot tell the replicas apart, so this is the bind that the last leader would have made.
+	must(s.t, s.cluster.Client.CoreV1().Pods(namespace).Bind(s.t.Context(), &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Name: first.Name, Annotations: map[string]string{v1alpha1.AdmittedQueueAnnotation: s.home}},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: s.pool + "-node1"},
+	}, metav1.CreateOptions{}))
+	start.rival = s.submitRival()
+	must(s.t, s.replicas.vacateLease(s.t.Context()))
+	time.Sleep(watchLag)
+	restore()
+	start.completesFirst()
+}
+
+// watchLag is longer than a replica takes to notice a vacant lease, and shorter than it waits for an owner.
+const watchLag = 4 * time.Second
 
 func betweenEvictions(strike crash) func(*scene) {
 	return func(s *scene) {

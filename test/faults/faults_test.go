@@ -28,6 +28,7 @@ var crashes = []fault{
 	{name: "kill-between-binds", play: betweenBinds(kill)},
 	{name: "kill-between-evictions", play: betweenEvictions(kill)},
 	{name: "kill-while-victims-terminate", play: whileVictimsTerminate(kill)},
+	{name: "kill-while-a-watch-lags", play: killWhileAWatchLags},
 	{name: "sigterm", play: besideTheCrowd(terminate)},
 	{name: "sigterm-between-binds", play: betweenBinds(terminate)},
 	{name: "sigterm-between-evictions", play: betweenEvictions(terminate)},

@@ -60,6 +60,8 @@ type proxy struct {
 	// blackout is open while new watches are kept waiting.
 	blackout chan struct{}
 	expire   bool
+	// only is the resource that the blackout is for, or empty for all.
+	only string
 }
 
 func startProxy(t *testing.T, cluster *harness.Cluster) *proxy {
@@ -161,9 +163,9 @@ func (p *proxy) loseReply(_ http.ResponseWriter, r *http.Request) {
 
 func (p *proxy) serveWatch(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
-	watching, blackout, expire := p.watching, p.blackout, p.expire
+	watching, blackout, expire, only := p.watching, p.blackout, p.expire, p.only
 	p.mu.Unlock()
-	if blackout != nil {
+	if blackout != nil && strings.HasSuffix(r.URL.Path, only) {
 		select {
 		case <-blackout:
 		case <-r.Context().Done():
@@ -180,14 +182,14 @@ func (p *proxy) serveWatch(w http.ResponseWriter, r *http.Request) {
 	p.upstream.ServeHTTP(w, r.WithContext(ctx))
 }
 
-// dropWatches cuts every watch, and keeps new ones waiting until restore. If they then expire, the events
-// in between are lost and the client has to list again.
-func (p *proxy) dropWatches(expire bool) (restore func()) {
+// dropWatches cuts every watch, and keeps new ones waiting until restore: all, or only those of one resource.
+// If they then expire, the events in between are lost and the client has to list again.
+func (p *proxy) dropWatches(only string, expire bool) (restore func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.drop()
 	p.watching, p.drop = context.WithCancel(context.Background())
-	p.blackout, p.expire = make(chan struct{}), expire
+	p.blackout, p.expire, p.only = make(chan struct{}), expire, only
 	return sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -29,6 +29,8 @@ const (
 	estimatePeriod, estimateShare = time.Second, 10
 	// longestEstimate is how long the queues are played forward. Gangs that it does not reach get no estimate.
 	longestEstimate = time.Second
+	// A new leader waits up to ownerPatience for the owners of pods that were bound within longestLag.
+	ownerPatience, longestLag = 10 * time.Second, 2 * time.Minute
 	// retryPeriod covers the changes that reach no event, as kube-scheduler's flush of its unschedulable pods does.
 	retryPeriod = 5 * time.Minute
 )
@@ -57,6 +59,7 @@ func (d *Driver) lead(ctx context.Context) {
 		if err := apiclient.Insist(ctx, d.catchUp); err != nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot check that the pod watch is up to date")
 		}
+		d.awaitOwners(ctx)
 	}
 	d.update(d.relearnRefusals)
 	if d.devices != nil {
@@ -119,6 +122,22 @@ func (d *Driver) catchUp(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// awaitOwners is for a watch of owners that is behind that of pods, as it may be for a while after the API server has
+// restarted. Without its owner, a gang that is partly bound would look whole, and lose the rest of its room.
+func (d *Driver) awaitOwners(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, ownerPatience)
+	defer cancel()
+	justBound := func(p *cluster.Pod) bool { return p.Live() && time.Since(p.RunsSince()) < longestLag }
+	until(ctx, func() (known bool) {
+		d.read(func() {
+			known = !slices.ContainsFunc(slices.Collect(d.state.View().Gangs()), func(g *cluster.Gang) bool {
+				return g.Spec().Provisional && len(g.PodsThat(justBound)) > 0
+			})
+		})
+		return known
+	})
 }
 
 func newer(a, b *corev1.Pod) bool {
