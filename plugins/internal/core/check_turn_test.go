@@ -176,7 +176,7 @@ func (w *world) checkNoneCanBeSpared(before snapshot, j *job, v victims) {
 	straddles := slices.ContainsFunc(choices[0], func(p *pod) bool { return p.chargedTo() != choices[0][0].chargedTo() })
 	for i := range v.pods {
 		stays := func(p *pod) bool { return isLive(p) || p == v.pods[i] }
-		if !straddles && v.cause != byOverrun && v.cause != byMaxRuntime && v.pods[i].role.together() == 1 && w.lacks(v.job, stays, nil) == 0 {
+		if !straddles && v.cause != byOverrun && v.cause != byMaxRuntime && v.pods[i].role.goesAlone() && w.lacks(v.job, stays, nil) == 0 {
 			choices = append(choices, v.pods[i:i+1])
 		}
 	}

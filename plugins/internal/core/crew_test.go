@@ -34,6 +34,8 @@ func (r *role) together() int {
 	return max(1, r.groupSize)
 }
 
+func (r *role) goesAlone() bool { return r.together() == 1 && (r == nil || !r.indexed || r.groupSize <= 1) }
+
 func (r *role) needed() int { return min(r.minimum, r.wanted()/r.together()*r.together()) }
 
 func (r *role) has(test func(*pod) bool) func(*pod) bool {
@@ -161,7 +163,7 @@ func (w *world) checkGroupsGoWhole(before snapshot, v victims) {
 		if p.role == nil || slices.Contains(before.terminating, p) {
 			continue
 		}
-		if left := w.groups(v.job, p.role, isLive, nil)[w.group(p.role, p.index, p.node)]; left%p.role.together() > 0 {
+		if left := w.groups(v.job, p.role, isLive, nil)[w.group(p.role, p.index, p.node)]; left%p.role.together() > 0 || p.role.indexed && !p.role.goesAlone() && left > 0 {
 			w.t.Fatalf("pod %s is evicted without the rest of its group:\n%s", p, w)
 		}
 	}
@@ -171,6 +173,9 @@ func (w *world) checkGroupsGoWhole(before snapshot, v victims) {
 func (w *world) askOfRoles(j *job) (n int, each amounts) {
 	for _, r := range j.roles {
 		waiting := j.count(r.has(isPending))
+		if r.succeeded > 0 && !r.goesAlone() {
+			return 0, amounts{}
+		}
 		if live := j.count(r.has(isLive)); r.later || r.gradual || r.groupKey != "" && (len(j.roles) > 1 || live > 0) ||
 			r.together() > 1 && (live%r.together() > 0 || live+waiting != r.wanted() || r.indexed && live > 0) || live+waiting < r.needed() {
 			return 0, amounts{}

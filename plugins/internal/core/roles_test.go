@@ -237,3 +237,41 @@ func TestEachRoleKeepsToAPoolOfItsOwnWithinItsGuarantee(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobsLaterGroupsStayWholeAfterASuccess(t *testing.T) {
+	w := nodesOf(t, 4)
+	workers := &role{replicas: 12, minimum: 4, groupSize: 4, size: gpus(1), indexed: true}
+	batch := w.register(newJob("batch", 0, 0, withRoles(workers)))
+	w.rest()
+	w.end(w.runs(batch, 4)[:3])
+	w.end(w.runs(batch, 1))
+	w.addGPUs(5)
+	w.rest()
+	w.runs(batch, 8)
+	w.gang("urgent", 1, 2, priority(1))
+	w.drain()
+	w.runs(batch, 4)
+}
+
+func TestASuccessThatTheOwnerHearsOfFirstCostsNoSlot(t *testing.T) {
+	w := nodesOf(t, 4, 4)
+	train := w.gang("train", 2, 4)
+	pods := w.runs(train, 2)
+	w.remove(pods[0])
+	train.succeeded++
+	w.sched.succeeded(pods[1])
+	if holds := w.sched.holds(); housed(holds, train) != 1 {
+		t.Errorf("the lost pod has no slot:\n%s", w)
+	}
+}
+
+func TestAServicesLostIndexGetsItsRoomBack(t *testing.T) {
+	w := nodesOf(t, 4)
+	shards := w.crew("shards", []*role{{replicas: 6, minimum: 2, size: gpus(1), indexed: true}}, service)
+	w.remove(w.runs(shards, 4)[0])
+	w.decide()
+	w.rest()
+	if slices.ContainsFunc(w.runs(shards, 4), func(p *pod) bool { return p.index > 3 }) {
+		t.Errorf("a higher index has taken the room:\n%s", w)
+	}
+}

@@ -6,6 +6,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
 
@@ -79,21 +80,21 @@ func (m Maker) Anew(rest *Batch, survivors []*cluster.Pod) *Batch {
 // NewBatch sorts the members.
 func (m Maker) NewBatch(g *cluster.Gang, members []*cluster.Pod, need int) *Batch {
 	if g.Spec().Structured() && need == len(members) {
-		return m.batchOf(g, g.Regroup(members))
+		return m.batchOf(g, lineup.Regroup(g, members))
 	}
 	return m.newBatch(g, m.newPart(members, need), nil)
 }
 
-func (m Maker) batchOf(g *cluster.Gang, groups []cluster.Group) *Batch {
+func (m Maker) batchOf(g *cluster.Gang, groups []lineup.Group) *Batch {
 	// Once a member has succeeded the others count one by one, but those of a group still need one domain that takes them all.
-	if singly, whole := split(groups, func(group cluster.Group) bool { return g.Spec().Role(group.Role).Succeeded }); len(singly) > 0 {
-		groups = append(whole, g.Regroup(membersOf(singly))...)
+	if singly, whole := split(groups, func(group lineup.Group) bool { return g.Spec().Role(group.Role).Succeeded }); len(singly) > 0 {
+		groups = append(whole, lineup.Regroup(g, membersOf(singly))...)
 	}
 	members := membersOf(groups)
 	return m.newBatch(g, m.newPart(members, len(members)), groups)
 }
 
-func (m Maker) newBatch(g *cluster.Gang, all Part, groups []cluster.Group) *Batch {
+func (m Maker) newBatch(g *cluster.Gang, all Part, groups []lineup.Group) *Batch {
 	b := &Batch{Gang: g, Part: m.branch(g.Spec(), all, groups)}
 	b.WithDevices = slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return p.Devices != nil })
 	b.Charge = m.price(b)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/ordering"
 )
 
@@ -35,7 +36,7 @@ func (m Maker) arrangements(g *cluster.Gang, yield func(*Batch) bool) {
 	asTheyAre := func(_, _ *cluster.Pod) int { return 0 }
 	var tried []sets.Set[*cluster.Pod]
 	for _, order := range []func(a, b *cluster.Pod) int{housedFirst, asTheyAre, m.smallerFirst} {
-		groups, _ := g.Arrange(slices.SortedStableFunc(slices.Values(pending), order))
+		groups, _ := lineup.Arrange(g, slices.SortedStableFunc(slices.Values(pending), order))
 		chosen := sets.New(slices.DeleteFunc(membersOf(groups), func(p *cluster.Pod) bool { return p.Phantom })...)
 		if len(groups) == 0 || slices.ContainsFunc(tried, chosen.Equal) {
 			continue
@@ -48,7 +49,7 @@ func (m Maker) arrangements(g *cluster.Gang, yield func(*Batch) bool) {
 
 // surplusGroups yields each that has to join live members, and one of each kind of the others.
 func (m Maker) surplusGroups(g *cluster.Gang, yield func(*Batch) bool) {
-	_, groups := g.Arrange(g.Bindable())
+	_, groups := lineup.Arrange(g, g.Bindable())
 	var tried Misfits
 	for i, group := range groups {
 		untried := func(p *cluster.Pod) bool { return !tried.Has(p) }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/ordering"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
@@ -29,7 +30,7 @@ type Part struct {
 	Required  string
 	Preferred []string
 	// Group is set for the part that is one.
-	Group *cluster.Group
+	Group *lineup.Group
 	// Parts divide the members among them, the hardest to place first. A leaf has none.
 	Parts []*Part
 }
@@ -91,7 +92,7 @@ func (m Maker) smallerFirst(x, y *cluster.Pod) int {
 	return cmp.Compare(m.Size(x.Request), m.Size(y.Request))
 }
 
-func membersOf(groups []cluster.Group) (members []*cluster.Pod) {
+func membersOf(groups []lineup.Group) (members []*cluster.Pod) {
 	for _, group := range groups {
 		members = append(members, group.Members...)
 	}
@@ -99,15 +100,15 @@ func membersOf(groups []cluster.Group) (members []*cluster.Pod) {
 }
 
 // branch gives a leaf the gang's topology, and divides it where that differs among its groups.
-func (m Maker) branch(spec *cluster.GangSpec, all Part, groups []cluster.Group) Part {
-	if free, bound := split(groups, func(g cluster.Group) bool { return spec.Role(g.Role).Anywhere }); len(free) > 0 {
+func (m Maker) branch(spec *cluster.GangSpec, all Part, groups []lineup.Group) Part {
+	if free, bound := split(groups, func(g lineup.Group) bool { return spec.Role(g.Role).Anywhere }); len(free) > 0 {
 		if len(bound) > 0 {
 			all.Parts = []*Part{new(m.branch(spec, m.leaf(bound), bound)), new(m.leaf(free))}
 		}
 		return all
 	}
 	all.Required, all.Preferred = spec.RequiredTopology, spec.PreferredTopology
-	confined, rest := split(groups, func(g cluster.Group) bool { return spec.Role(g.Role).GroupKey() != "" })
+	confined, rest := split(groups, func(g lineup.Group) bool { return spec.Role(g.Role).GroupKey() != "" })
 	for i, group := range confined {
 		child := m.leaf(confined[i : i+1])
 		child.Required, child.Preferred, child.Group = spec.Role(group.Role).GroupKey(), all.Preferred, &confined[i]
@@ -125,12 +126,12 @@ func (m Maker) branch(spec *cluster.GangSpec, all Part, groups []cluster.Group) 
 	return all
 }
 
-func (m Maker) leaf(groups []cluster.Group) Part {
+func (m Maker) leaf(groups []lineup.Group) Part {
 	members := membersOf(groups)
 	return m.newPart(members, len(members))
 }
 
-func split(groups []cluster.Group, test func(cluster.Group) bool) (passed, failed []cluster.Group) {
+func split(groups []lineup.Group, test func(lineup.Group) bool) (passed, failed []lineup.Group) {
 	for _, group := range groups {
 		if test(group) {
 			passed = append(passed, group)

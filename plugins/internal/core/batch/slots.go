@@ -57,26 +57,33 @@ func (m Maker) Housed(b *Batch) bool {
 	return !slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return open.Take(p) == nil })
 }
 
-// ProvidedForOthers returns the firm slots that wait for pending pods unlike the batch's. Only the minimum may use those
-// of other roles too.
+// KeptFrom reports whether a surplus pod has to leave the slot alone: it is for another role, or for a service's lower
+// index, which its owner is about to create again. The minimum may use any.
+func KeptFrom(slot *hold.Slot, p *cluster.Pod) bool {
+	like := slot.Like
+	lowerIndex := slot.Lost != "" && like.Indexed && !like.Finite && like.Index < p.Index && (like.Cell().Range == 0 || like.Cell() != p.Cell())
+	return p.Gang().Need() == 0 && (like.Role != p.Role || lowerIndex)
+}
+
+// ProvidedForOthers returns the firm slots that wait for pending pods unlike the batch's, or are KeptFrom it.
 func (m Maker) ProvidedForOthers(b *Batch) sets.Set[*hold.Slot] {
 	if len(m.Holds.Of(b.Gang)) == 0 {
 		return nil
 	}
-	kinds, roles, provided := sets.New[cluster.Likeness](), sets.New[string](), sets.New[*hold.Slot]()
+	kinds, provided := sets.New[cluster.Likeness](), sets.New[*hold.Slot]()
 	for _, p := range b.Members {
 		kinds.Insert(p.Likeness())
-		roles.Insert(p.Role)
 	}
+	scout := b.Scout()
 	unlike := slices.DeleteFunc(m.Holds.PodSlots(b.Gang), func(slot *hold.Slot) bool {
-		return kinds.Has(slot.Like.Likeness()) || !slot.Hold().Kind().Firm()
+		return kinds.Has(slot.Like.Likeness()) && !KeptFrom(slot, scout) || !slot.Hold().Kind().Firm()
 	})
 	if len(unlike) == 0 {
 		return nil
 	}
-	paired, surplus := sets.New(slices.Collect(maps.Values(m.Pairs(b.Gang)))...), b.Gang.Need() == 0
+	paired := sets.New(slices.Collect(maps.Values(m.Pairs(b.Gang)))...)
 	for _, slot := range unlike {
-		if paired.Has(slot) || surplus && !roles.Has(slot.Like.Role) {
+		if paired.Has(slot) || KeptFrom(slot, scout) {
 			provided.Insert(slot)
 		}
 	}

@@ -104,6 +104,8 @@ type Gang struct {
 	live, bound Tally
 	// evicting counts the leaving members that Muster evicted.
 	evicting int
+	// succeeding counts the live members that are known to have succeeded.
+	succeeding int
 	// priorities and roles count the members that are pending or live, and revisions those that are live.
 	priorities resource.Counter[int32]
 	roles      resource.Counter[string]
@@ -151,6 +153,9 @@ func (g *Gang) Live() int { return g.Underway() + g.phases[Bound] }
 // Evicting counts the leaving members that Muster evicted.
 func (g *Gang) Evicting() int { return g.evicting }
 
+// Succeeding counts the live members that are known to have succeeded.
+func (g *Gang) Succeeding() int { return g.succeeding }
+
 // Priority is the highest of the members that are pending or live.
 func (g *Gang) Priority() int32 { return g.priority }
 
@@ -172,7 +177,7 @@ func (g *Gang) current(p *Pod) bool { return g.spec.Revision == "" || p.Revision
 
 // CountOf is for a role that the spec lists.
 func (g *Gang) CountOf(role *Role) (live, pending int) {
-	live = g.live.all(role.Name)
+	live = g.live.All(role.Name)
 	return live, g.roles[role.Name] - live
 }
 
@@ -191,23 +196,9 @@ func (g *Gang) Available() (total int, byRole resource.Counter[string]) {
 	return total, byRole
 }
 
-// Complete reports whether the gang has the members for the rest of its minimum, or else one more pod or group.
-func (g *Gang) Complete() bool {
-	if g.spec.Desired >= 0 && g.spec.Desired < g.Minimum() && g.Live() == 0 {
-		return false
-	}
-	if g.spec.Structured() {
-		return g.arrangeable()
-	}
-	missing := max(1, g.Need())
-	for _, p := range g.pending {
-		if g.MayBind(p) {
-			if missing--; missing == 0 || g.spec.CreatesPodsGradually {
-				return true
-			}
-		}
-	}
-	return false
+// Bindable returns the pending pods that MayBind, in the order of placement.
+func (g *Gang) Bindable() []*Pod {
+	return slices.DeleteFunc(slices.Clone(g.pending), func(p *Pod) bool { return !g.MayBind(p) })
 }
 
 // Barred says why the gang's namespace may not use its queue.
@@ -262,6 +253,9 @@ func (g *Gang) count(p *Pod, n int) {
 	g.tally(p, n)
 	if p.phase == Leaving && p.Victim() {
 		g.evicting += n
+	}
+	if p.Live() && p.succeeded {
+		g.succeeding += n
 	}
 	if p.Live() && p.Critical {
 		g.critical += n

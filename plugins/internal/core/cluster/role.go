@@ -12,7 +12,8 @@ type Role struct {
 	Name string
 	// Minimum is zero for a role that has none of its own. It is a multiple of GroupSize, unless Succeeded.
 	Minimum int
-	// Desired, Keep and Succeeded are as in GangSpec. Once a member has succeeded, groups need not be whole.
+	// Desired, Keep and Succeeded are as in GangSpec. Once a member has succeeded, groups need not be whole:
+	// what is left of a range of indexes starts and goes together, and other pods one by one.
 	Desired, Keep int
 	Succeeded     bool
 
@@ -64,12 +65,22 @@ func (s *GangSpec) Structured() bool {
 
 // Grouped means that some role's surplus starts in groups.
 func (s *GangSpec) Grouped() bool {
-	return slices.ContainsFunc(s.Roles, func(r Role) bool { return r.Together() > 1 })
+	return slices.ContainsFunc(s.Roles, func(r Role) bool { return r.GroupSize > 1 })
 }
 
 // KeepsToDomains means that a required topology binds the gang, or some of its groups.
 func (s *GangSpec) KeepsToDomains() bool {
 	return s.RequiredTopology != "" || slices.ContainsFunc(s.Roles, func(r Role) bool { return r.GroupKey() != "" })
+}
+
+// Expected returns a phantom of the role's Template, or nil if it has none.
+func (g *Gang) Expected(role *Role) *Pod {
+	if role.Template == nil {
+		return nil
+	}
+	like := (&Pod{PodSpec: *role.Template}).Like()
+	like.GangKey, like.Role = g.key, role.Name
+	return like
 }
 
 // Likeness is the same for pods that can take each other's place.

@@ -263,7 +263,7 @@ func (s *Store) Recharge(p *Pod, q *quota.Queue, final bool) {
 }
 
 // NoteSuccess is for a pod that is not gone yet.
-func (s *Store) NoteSuccess(p *Pod) { p.succeeded = true }
+func (s *Store) NoteSuccess(p *Pod) { s.change(p, func() { p.succeeded = true }) }
 
 func (s *Store) readSpec(p *Pod) {
 	p.gang = s.gangNamed(p.GangKey)

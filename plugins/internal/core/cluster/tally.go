@@ -53,7 +53,7 @@ type Tally struct {
 // Add takes a negative n too.
 func (t *Tally) Add(cell Cell, n int) {
 	role, counts := t.gang.spec.Role(cell.Role), n
-	if size := role.Together(); size > 1 {
+	if size := role.Together(); role.GroupSize > 1 {
 		before := t.cells[cell]
 		t.cells.Add(cell, n)
 		counts = (before+n)/size*size - before/size*size
@@ -71,8 +71,8 @@ func (t *Tally) LeftOver(cell Cell) int {
 	return t.cells[cell] % t.gang.spec.Role(cell.Role).Together()
 }
 
-// broken returns the cells of a role that have members left over, the most first.
-func (t *Tally) broken(role string) (cells []Cell) {
+// Broken returns the cells of a role that have members left over, the most first.
+func (t *Tally) Broken(role string) (cells []Cell) {
 	if t.leftOver == 0 {
 		return nil
 	}
@@ -83,6 +83,21 @@ func (t *Tally) broken(role string) (cells []Cell) {
 	}
 	slices.SortFunc(cells, func(a, b Cell) int { return cmp.Or(cmp.Compare(t.LeftOver(b), t.LeftOver(a)), a.compare(b)) })
 	return cells
+}
+
+// Counted is a listed role's members that are not left over.
+func (t *Tally) Counted(role string) int { return t.counted[role] }
+
+// Total is Counted for all roles, listed or not.
+func (t *Tally) Total() int { return t.total }
+
+// All is Counted with the left-overs.
+func (t *Tally) All(role string) int {
+	n := t.counted[role]
+	for _, cell := range t.Broken(role) {
+		n += t.LeftOver(cell)
+	}
+	return n
 }
 
 // Need is the fewest members that would complete the minimum.
@@ -106,7 +121,7 @@ func (t *Tally) NeedOf(role *Role) int {
 	if lacking <= 0 {
 		return 0
 	}
-	broken := t.broken(role.Name)
+	broken := t.Broken(role.Name)
 	for _, cell := range broken[:min(len(broken), lacking/role.Together())] {
 		lacking -= t.LeftOver(cell)
 	}

@@ -122,8 +122,8 @@ func (c *Case) provision() (provided sets.Set[*hold.Slot], unprovided map[cluste
 		}
 	}
 	for _, slot := range c.Holds.PodSlots(g) {
-		ofRole := func(p *cluster.Pod) bool { return p.Role == slot.Like.Role }
-		if slot.Hold().Kind().Firm() && !slices.ContainsFunc(g.Pending(), ofRole) {
+		mayFill := func(p *cluster.Pod) bool { return !batch.KeptFrom(slot, p) }
+		if slot.Hold().Kind().Firm() && !slices.ContainsFunc(g.Pending(), mayFill) {
 			provided.Insert(slot)
 		}
 	}

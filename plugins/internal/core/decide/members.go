@@ -10,6 +10,7 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
+	"muster.dev/muster/plugins/internal/core/lineup"
 )
 
 // MembersShort is for a gang that is not complete. It has no reason if only an old revision's pods are pending.
@@ -38,6 +39,10 @@ func MembersShort(g *cluster.Gang) explain.Wait {
 		wait.Message = "the gang is short of the members that must start together"
 	default:
 		wait.Message = fmt.Sprintf("the gang has %s, but they do not make up whole groups for its minimum of %d", explain.Pods(members), g.Minimum())
+		if members >= desired && desired >= 0 {
+			// The owner's note is about pods that it has not created.
+			return wait
+		}
 	}
 	wait = wait.And(strings.Join(roles, ", "))
 	if gated := g.Count(cluster.Gated); gated > 0 {
@@ -82,7 +87,7 @@ func Ungrouped(g *cluster.Gang) sets.Set[*cluster.Pod] {
 		return nil
 	}
 	pods := sets.New(g.Bindable()...)
-	minimum, surplus := g.Arrange(g.Bindable())
+	minimum, surplus := lineup.Arrange(g, g.Bindable())
 	if len(minimum) == 0 && g.Need() > 0 {
 		return nil
 	}

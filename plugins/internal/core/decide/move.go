@@ -9,6 +9,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/preempt"
 )
 
@@ -57,15 +58,15 @@ func (c *Case) placeAnew(whole *batch.Batch, leaving []*cluster.Pod, placer fit.
 // Confined returns the members that keep the pending rest of their groups to a domain. Once a repair has timed out, they
 // go, so that their groups can form in another. So do those that are Astray.
 func Confined(g *cluster.Gang) []*cluster.Pod {
-	minimum, surplus := g.Arrange(g.Bindable())
+	minimum, surplus := lineup.Arrange(g, g.Bindable())
 	cells := sets.New[cluster.Cell]()
 	for _, group := range slices.Concat(minimum, surplus) {
 		if group.Joins && g.Spec().Role(group.Role).GroupKey() != "" {
 			cells.Insert(group.Cell)
 		}
 	}
-	cells.Insert(g.Astray()...)
-	pods := g.LeftOver(func(p *cluster.Pod) bool { return cells.Has(p.Cell()) })
+	cells.Insert(lineup.Astray(g)...)
+	pods := lineup.LeftOver(g, func(p *cluster.Pod) bool { return cells.Has(p.Cell()) })
 	if g.Spec().Problem.Reason != "" || slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return !p.Replaced || p.Critical }) {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/moment"
 	"muster.dev/muster/plugins/internal/core/preempt"
 )
@@ -30,7 +31,7 @@ func UnfinishedEviction(g *cluster.Gang) []preempt.Victim {
 		return nil
 	}
 	if !whole {
-		rest = append(rest, g.LeftOver(func(p *cluster.Pod) bool {
+		rest = append(rest, lineup.LeftOver(g, func(p *cluster.Pod) bool {
 			return running(p) && slices.ContainsFunc(rest, func(victim *cluster.Pod) bool { return victim.Cell() == p.Cell() })
 		})...)
 	}
@@ -60,7 +61,7 @@ func MissingRooms(v fit.View, g *cluster.Gang) (rooms []hold.Room) {
 			add(p.Cell(), p)
 		}
 	}
-	minimum, _ := g.Arrange(g.Bindable())
+	minimum, _ := lineup.Arrange(g, g.Bindable())
 	for _, group := range minimum {
 		if !group.Joins && placed.NeedOf(g.Spec().Role(group.Role)) > 0 {
 			for _, p := range group.Members {

@@ -10,16 +10,17 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/ordering"
 )
 
 // UnusedPreemptions returns those that no pending pod waits for, and such slots of the others.
 func UnusedPreemptions(v fit.View, g *cluster.Gang) (holds []*hold.Hold, slots sets.Set[*hold.Slot]) {
-	if v.Holds.Find(g, hold.Preemption) == nil || (g.Need() > 0 || g.Spec().Grouped()) && g.Complete() {
+	if v.Holds.Find(g, hold.Preemption) == nil || (g.Need() > 0 || g.Spec().Grouped()) && lineup.Complete(g) {
 		return nil, nil
 	}
 	awaited, slots := sets.New[*hold.Slot](), sets.New[*hold.Slot]()
-	if g.Complete() {
+	if lineup.Complete(g) {
 		awaited.Insert(slices.Collect(maps.Values(v.Pairs(g)))...)
 	}
 	for _, h := range v.Holds.Of(g) {
@@ -41,7 +42,7 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	if h == nil || g.Spec().Structured() && g.Underway() > 0 && stranded == 0 {
 		return nil
 	}
-	wanted := max(g.Spec().Keep-g.Live(), len(g.Pending())) + stranded
+	wanted := max(g.Spec().Keep-staying(g), len(g.Pending())) + stranded
 	if g.Underway() > 0 {
 		wanted = max(wanted, g.Need())
 	}
@@ -76,6 +77,16 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	return unused
 }
 
+// staying counts the live members that the owner still counts on. It may hear of a success before the pod is gone here.
+func staying(g *cluster.Gang) int {
+	unwanted := 0
+	for i := range g.Spec().Roles {
+		live, _ := g.CountOf(&g.Spec().Roles[i])
+		unwanted += max(0, live-g.Spec().Roles[i].Keep)
+	}
+	return g.Live() - max(unwanted, g.Succeeding())
+}
+
 func anyRoleExceeds(slots []*hold.Slot, wanted map[string]int) bool {
 	for role, left := range wanted {
 		if left >= len(slots) {
@@ -99,7 +110,7 @@ func wantedByRole(g *cluster.Gang) map[string]int {
 	for i := range g.Spec().Roles {
 		role := &g.Spec().Roles[i]
 		live, pending := g.CountOf(role)
-		wanted[role.Name] = max(role.Keep-live, pending)
+		wanted[role.Name] = max(role.Keep-live+g.Succeeding(), pending)
 	}
 	return wanted
 }

@@ -11,6 +11,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/order"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
@@ -79,14 +80,14 @@ func (d division) giveMinimum(g *cluster.Gang) {
 }
 
 // startingTogether returns the pending pods that may bind, as they would start: the minimum first, and then each pod or group.
-func startingTogether(g *cluster.Gang) (groups []cluster.Group) {
+func startingTogether(g *cluster.Gang) (groups []lineup.Group) {
 	pending := g.Bindable()
 	if g.Spec().Structured() {
-		minimum, surplus := g.Arrange(pending)
+		minimum, surplus := lineup.Arrange(g, pending)
 		return append(minimum, surplus...)
 	}
 	for i := range pending {
-		groups = append(groups, cluster.Group{Members: pending[i : i+1]})
+		groups = append(groups, lineup.Group{Members: pending[i : i+1]})
 	}
 	return groups
 }

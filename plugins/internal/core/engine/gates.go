@@ -8,6 +8,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/explain"
+	"muster.dev/muster/plugins/internal/core/lineup"
 )
 
 // MayEnter says why a pod is not worth a scheduling cycle: its gang is refused or short of its minimum, or its queue
@@ -25,7 +26,7 @@ func (s *State) MayEnter(uid types.UID) explain.Wait {
 	if refusal := decide.Refusal(s.view, g.Gang); refusal.Reason != "" {
 		return refusal
 	}
-	if !s.inLine(g) && !g.Complete() {
+	if !s.inLine(g) && !lineup.Complete(g.Gang) {
 		return decide.MembersShort(g.Gang)
 	}
 	d, _ := s.caseOf(g).Screen()

@@ -8,6 +8,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/news"
 	"muster.dev/muster/plugins/internal/core/order"
 	"muster.dev/muster/plugins/internal/core/quota"
@@ -48,7 +49,7 @@ func (s *State) queueUp(g *gang) {
 	case len(g.Pending()) == 0 && g.Need() == 0:
 	case refusal.Reason != "":
 		wait = refusal
-	case !g.Complete():
+	case !lineup.Complete(g.Gang):
 		wait = decide.MembersShort(g.Gang)
 	case g.past.Demotion().Reason != "":
 		wait = g.past.Demotion()

@@ -8,6 +8,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/news"
 )
 
@@ -37,7 +38,7 @@ func (s *State) settleReservation(g *gang) {
 		endless := slices.DeleteFunc(h.Awaited(), func(p *cluster.Pod) bool { return p.Vacates().After(s.now()) || !p.OvertimeAt().IsZero() })
 		s.line(g.Queue()).pause = pause{g, s.now().Add(g.Queue().ReservationTimeout), endless}
 		g.past.NoteStalled(0)
-	case g.Complete() && (g.Need() > 0 && g.past.Starved() || !h.Evicts().IsZero()):
+	case lineup.Complete(g.Gang) && (g.Need() > 0 && g.past.Starved() || !h.Evicts().IsZero()):
 		return
 	default:
 		g.past.NoteStalled(s.now().Sub(h.Progressed()))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/ordering"
 )
 
@@ -30,7 +31,7 @@ func (s search) narrowGang(c clearing, whole *unit, r *rights) clearing {
 	var members []*unit
 	lastFirst := slices.Clone(whole.Pods)
 	slices.Reverse(lastFirst)
-	for _, group := range whole.gang.Divide(lastFirst) {
+	for _, group := range lineup.Divide(whole.gang, lastFirst) {
 		// Where the whole may go, so may a member that is younger than the gang.
 		u := r.some(group)
 		u.protection, members = whole.protection, append(members, u)

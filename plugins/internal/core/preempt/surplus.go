@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/ordering"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
@@ -29,7 +30,7 @@ func surplusGroups(g *cluster.Gang, among []*cluster.Pod) (surplus [][]*cluster.
 		driver = slices.MinFunc(g.LivePods(), cluster.OlderFirst)
 	}
 	charged, bound := g.Charged(), g.BoundTally()
-	for _, group := range g.Divide(among) {
+	for _, group := range lineup.Divide(g, among) {
 		needed := func(p *cluster.Pod) bool { return p == driver || fillsMinResources(g, charged, p) }
 		if slices.ContainsFunc(group, needed) || !bound.Spare(group...) {
 			continue

@@ -13,6 +13,7 @@ import (
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/order"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
@@ -112,12 +113,12 @@ func requests(g *cluster.Gang, victim *cluster.Pod) (sum resource.Amounts) {
 func minimumOf(g *cluster.Gang, live []*cluster.Pod) (pods []*cluster.Pod) {
 	slices.Reverse(live)
 	bound := g.BoundTally()
-	for _, group := range g.Divide(live) {
+	for _, group := range lineup.Divide(g, live) {
 		if !bound.Spare(group...) {
 			pods = append(pods, group...)
 		}
 	}
-	rest, _ := g.Arrange(g.Bindable())
+	rest, _ := lineup.Arrange(g, g.Bindable())
 	for _, group := range rest {
 		pods = append(pods, group.Members...)
 	}
