@@ -101,6 +101,21 @@ func TestJobSetDriverStartsFirstWithRoomForItsWorkers(t *testing.T) {
 	c.NeverBound(rival)
 }
 
+func TestJobSetFirstStepWithoutGPUsLeavesTheWorkersTheirRoomInARestart(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(4, gpus(8)))
+	set := c.JobSet("set", restartsOnFailure(), secondAfterFirstIs(jobsetv1alpha2.DependencyComplete),
+		jobsPart("prepare", 1, minMember(1), cpus("1")), jobsPart("workers", 2, replicas(2), minMember(4), gpus(8)))
+	c.Finish(c.Runs(set, 1)...)
+	workers, rival := c.RunsOnly(set, "set-workers", 4), c.Rival()
+
+	c.Fail(workers[0])
+	prepare := c.RunsOnly(set, "set-prepare", 1)
+	c.NothingHappens()
+	c.Finish(prepare...)
+	c.RunsOnly(set, "set-workers", 4)
+	c.NeverBound(rival)
+}
+
 func TestJobSetIsEvictedWholeAndCountsNoRestart(t *testing.T) {
 	c := cluster(t, realOperators(), nodes(1, gpus(8)))
 	set := c.JobSet("set", jobsPart("driver", 1, cpus("1")), jobsPart("workers", 1, replicas(2), gpus(4)))
