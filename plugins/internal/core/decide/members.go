@@ -10,31 +10,28 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
-	"muster.dev/muster/plugins/internal/core/resource"
+	"muster.dev/muster/plugins/internal/core/lineup"
 )
 
 // MembersShort is for a gang that is not complete. It has no reason if only an old revision's pods are pending.
 func MembersShort(g *cluster.Gang) explain.Wait {
-	pending := g.Bindable()
 	if g.Need() == 0 {
-		if len(pending) == 0 {
-			return explain.Wait{}
+		if i := slices.IndexFunc(g.Pending(), g.MayBind); i >= 0 {
+			return GroupShort(g, g.Pending()[i])
 		}
-		return GroupShort(g, pending[0])
+		return explain.Wait{}
 	}
-	var byRole resource.Counter[string]
-	for _, p := range slices.Concat(g.LivePods(), pending) {
-		byRole.Add(p.Role, 1)
-	}
+	members, byRole := g.Available()
 	var roles []string
 	for i := range g.Spec().Roles {
 		if role := &g.Spec().Roles[i]; role.Name != "" && byRole[role.Name] < g.MinimumOf(role) {
 			roles = append(roles, fmt.Sprintf("%s: %d of %d exist", role.Name, byRole[role.Name], g.MinimumOf(role)))
 		}
 	}
-	members := g.Live() + len(pending)
 	wait := explain.Waitf(v1alpha1.WaitingForMembers, "the gang has %d of the %d members that must start together", members, g.Minimum())
 	switch desired := g.Spec().Desired; {
+	case members > 0 && members == desired && g.HasRun() && belowOneGroup(g) != nil:
+		return groupShort(belowOneGroup(g))
 	case desired >= 0 && desired < g.Minimum():
 		wait.Message = fmt.Sprintf("the gang's minimum is %d, but its owner asks for only %s at once", g.Minimum(), explain.Pods(desired))
 	case members < g.Minimum():
@@ -42,6 +39,10 @@ func MembersShort(g *cluster.Gang) explain.Wait {
 		wait.Message = "the gang is short of the members that must start together"
 	default:
 		wait.Message = fmt.Sprintf("the gang has %s, but they do not make up whole groups for its minimum of %d", explain.Pods(members), g.Minimum())
+		if members >= desired && desired >= 0 {
+			// The owner's note is about pods that it has not created.
+			return wait
+		}
 	}
 	wait = wait.And(strings.Join(roles, ", "))
 	if gated := g.Count(cluster.Gated); gated > 0 {
@@ -50,9 +51,26 @@ func MembersShort(g *cluster.Gang) explain.Wait {
 	return wait.And(g.Spec().MembersNote)
 }
 
+// belowOneGroup returns the role that has all the pods that the owner wants, if those are fewer than a group.
+func belowOneGroup(g *cluster.Gang) *cluster.Role {
+	for i := range g.Spec().Roles {
+		if role := &g.Spec().Roles[i]; role.Desired == g.Spec().Desired && role.Desired < role.Together() {
+			return role
+		}
+	}
+	return nil
+}
+
 // GroupShort is for a pending pod beyond the minimum, whose group cannot be whole.
 func GroupShort(g *cluster.Gang, p *cluster.Pod) explain.Wait {
-	role := g.Spec().Role(p.Role)
+	wait := groupShort(g.Spec().Role(p.Role))
+	if g.RollsOut() {
+		return wait.And("a rollout needs a maxSurge of a whole group, or a maxUnavailable above 0")
+	}
+	return wait
+}
+
+func groupShort(role *cluster.Role) explain.Wait {
 	wait := explain.Waitf(v1alpha1.WaitingForMembers, "pods start in whole groups of %d, and too few exist for another", role.GroupSize)
 	if role.Desired > 0 && role.Desired%role.Together() > 0 {
 		wait = wait.And(fmt.Sprintf("the owner asks for %d, which %s does not divide", role.Desired, v1alpha1.GroupSizeAnnotation))
@@ -69,7 +87,7 @@ func Ungrouped(g *cluster.Gang) sets.Set[*cluster.Pod] {
 		return nil
 	}
 	pods := sets.New(g.Bindable()...)
-	minimum, surplus := g.Arrange(g.Bindable())
+	minimum, surplus := lineup.Arrange(g, g.Bindable())
 	if len(minimum) == 0 && g.Need() > 0 {
 		return nil
 	}

@@ -10,17 +10,17 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/ordering"
-	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // UnusedPreemptions returns those that no pending pod waits for, and such slots of the others.
 func UnusedPreemptions(v fit.View, g *cluster.Gang) (holds []*hold.Hold, slots sets.Set[*hold.Slot]) {
-	if v.Holds.Find(g, hold.Preemption) == nil || (g.Need() > 0 || g.Spec().Grouped()) && g.Complete() {
+	if v.Holds.Find(g, hold.Preemption) == nil || (g.Need() > 0 || g.Spec().Grouped()) && lineup.Complete(g) {
 		return nil, nil
 	}
 	awaited, slots := sets.New[*hold.Slot](), sets.New[*hold.Slot]()
-	if g.Complete() {
+	if lineup.Complete(g) {
 		awaited.Insert(slices.Collect(maps.Values(v.Pairs(g)))...)
 	}
 	for _, h := range v.Holds.Of(g) {
@@ -42,7 +42,7 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	if h == nil || g.Spec().Structured() && g.Underway() > 0 && stranded == 0 {
 		return nil
 	}
-	wanted := max(g.Spec().Keep-g.Live(), len(g.Pending())) + stranded
+	wanted := max(g.Spec().Keep-staying(g), len(g.Pending())) + stranded
 	if g.Underway() > 0 {
 		wanted = max(wanted, g.Need())
 	}
@@ -55,7 +55,8 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	if !g.HasRun() && g.Live() == 0 && !g.Spec().CreatesPodsGradually {
 		wanted = 0
 	}
-	if len(h.Slots()) <= wanted && len(g.Spec().Roles) == 0 {
+	ofRole := wantedByRole(g)
+	if len(h.Slots()) <= wanted && !anyRoleExceeds(h.Slots(), ofRole) {
 		return nil
 	}
 	useful := sets.New[cluster.Likeness]()
@@ -65,7 +66,7 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	slots := slices.SortedStableFunc(slices.Values(h.Slots()), func(a, b *hold.Slot) int {
 		return cmp.Or(ordering.TrueFirst(a.Housed(), b.Housed()), ordering.TrueFirst(useful.Has(a.Like.Likeness()), useful.Has(b.Like.Likeness())))
 	})
-	unused, ofRole := sets.New[*hold.Slot](), wantedByRole(g)
+	unused := sets.New[*hold.Slot]()
 	for _, slot := range slots {
 		if left, listed := ofRole[slot.Like.Role]; wanted <= 0 || listed && left+stranded <= 0 {
 			unused.Insert(slot)
@@ -76,19 +77,40 @@ func UnusedRepair(v fit.View, g *cluster.Gang, stranded int) sets.Set[*hold.Slot
 	return unused
 }
 
-// wantedByRole is how many pods of each listed role are pending or may yet be created.
-func wantedByRole(g *cluster.Gang) map[string]int {
-	var live, pending resource.Counter[string]
-	for p := range g.Members() {
-		if p.Live() {
-			live.Add(p.Role, 1)
-		} else if p.Phase() == cluster.Pending {
-			pending.Add(p.Role, 1)
+// staying counts the live members that the owner still counts on. It may hear of a success before the pod is gone here.
+func staying(g *cluster.Gang) int {
+	unwanted := 0
+	for i := range g.Spec().Roles {
+		live, _ := g.CountOf(&g.Spec().Roles[i])
+		unwanted += max(0, live-g.Spec().Roles[i].Keep)
+	}
+	return g.Live() - max(unwanted, g.Succeeding())
+}
+
+func anyRoleExceeds(slots []*hold.Slot, wanted map[string]int) bool {
+	for role, left := range wanted {
+		if left >= len(slots) {
+			continue
+		}
+		for _, slot := range slots {
+			if slot.Like.Role == role {
+				left--
+			}
+		}
+		if left < 0 {
+			return true
 		}
 	}
+	return false
+}
+
+// wantedByRole is how many pods of each listed role are pending or may yet be created.
+func wantedByRole(g *cluster.Gang) map[string]int {
 	wanted := map[string]int{}
-	for _, role := range g.Spec().Roles {
-		wanted[role.Name] = max(role.Keep-live[role.Name], pending[role.Name])
+	for i := range g.Spec().Roles {
+		role := &g.Spec().Roles[i]
+		live, pending := g.CountOf(role)
+		wanted[role.Name] = max(role.Keep-live+g.Succeeding(), pending)
 	}
 	return wanted
 }
