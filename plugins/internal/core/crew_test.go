@@ -34,7 +34,9 @@ func (r *role) together() int {
 	return max(1, r.groupSize)
 }
 
-func (r *role) goesAlone() bool { return r.together() == 1 && (r == nil || !r.indexed || r.groupSize <= 1) }
+func (r *role) goesAlone() bool {
+	return r.together() == 1 && (r == nil || !r.indexed || r.groupSize <= 1)
+}
 
 func (r *role) needed() int { return min(r.minimum, r.wanted()/r.together()*r.together()) }
 

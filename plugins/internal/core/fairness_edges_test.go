@@ -275,3 +275,34 @@ func TestANoteOfALowerShareStaysWhileItIsRoughlyTrue(t *testing.T) {
 		t.Errorf("at equal shares she is told %q", w.told(ann[16]))
 	}
 }
+
+func TestUsersAtTheirLimitDoNotPassAReservationRoundForEver(t *testing.T) {
+	w := nodesOf(t, 8)
+	w.queue("q", perUser(gpus(6)))
+	w.gang("ann-first", 1, 4, in("q"), of("ann"))
+	w.gang("bob-first", 1, 4, in("q"), of("bob"))
+	w.gang("bob-large", 1, 4, in("q"), of("bob"))
+	w.gang("ann-large", 1, 4, in("q"), of("ann"))
+	small := w.gang("ann-small", 1, 1, in("q"), of("ann"))
+	before := w.turns
+	if w.wait(20 * time.Minute); w.turns-before > 10 {
+		t.Errorf("it took %d turns to reserve", w.turns-before)
+	}
+	w.waits(small, v1alpha1.WaitingForNodes, "room is reserved for it")
+}
+
+func TestALowerShareReservesBesideOtherQueuesWhereItCan(t *testing.T) {
+	w := nodesOf(t, 4, 4)
+	w.queue("org", halfLife(time.Hour))
+	w.queue("a", below("org"))
+	w.queue("b", below("org"))
+	w.gang("early", 2, 4, in("a"))
+	w.gang("next", 1, 4, in("a"))
+	w.wait(15 * time.Minute)
+	made := w.sched.holds()[0].made
+	w.gang("other", 1, 4, in("b"))
+	w.wait(15 * time.Minute)
+	if holds := w.sched.holds(); len(holds) != 2 || !holds[0].made.Equal(made) {
+		t.Errorf("the first reservation does not stand beside the second:\n%s", w)
+	}
+}

@@ -84,6 +84,8 @@ type History struct {
 	Spoilt bool
 	// Wavered means that it has given up its reservation so often, with nothing new from outside, that the last one stands.
 	Wavered bool
+	// Ousted means that it has none left after that, and takes no other gang's for a new one.
+	Ousted bool
 	// Told is the reason that it was last given, unless that spoke of room kept for others.
 	Told v1alpha1.Reason
 }

@@ -24,12 +24,16 @@ func (c *Case) mayReserve(b *batch.Batch) bool {
 func (c *Case) firstToReserve(b *batch.Batch) bool {
 	g := b.Gang
 	return g.Need() > 0 && !slices.ContainsFunc(c.Holds.Reservations(), func(h *hold.Hold) bool {
-		return h.Gang() != g && h.Gang().Queue() == g.Queue() && !c.preemptor(b).Precedes(h)
+		return h.Gang() != g && h.Gang().Queue() == g.Queue() && !c.mayDisplace(b, h)
 	})
 }
 
 func (c *Case) reservationsBehind(b *batch.Batch) []*hold.Hold {
-	return slices.DeleteFunc(slices.Clone(c.Holds.Reservations()), func(h *hold.Hold) bool { return !c.preemptor(b).Precedes(h) })
+	return slices.DeleteFunc(slices.Clone(c.Holds.Reservations()), func(h *hold.Hold) bool { return !c.mayDisplace(b, h) })
+}
+
+func (c *Case) mayDisplace(b *batch.Batch, h *hold.Hold) bool {
+	return !c.Ousted && c.preemptor(b).Precedes(h)
 }
 
 // reserve keeps one complete placement for a starved gang, out of what is free and what will be when pods end by themselves.
@@ -85,7 +89,7 @@ func (c *Case) awaitMinRuntime(provided sets.Set[*hold.Slot]) (_ Decision, found
 		return d, true
 	}
 	if !c.obstacle.Owed {
-		d.Displace = c.reservationsBehind(c.First)
+		d.Displace = c.displacedBy(plan.Placement, c.reservationsBehind(c.First))
 	}
 	d.Release = c.own(hold.Reservation)
 	d.Keep = &hold.Draft{
@@ -122,13 +126,34 @@ func (c *Case) refine(b *batch.Batch, placer fit.Placer) (_ Decision, found bool
 }
 
 func (c *Case) reserveAnew(b *batch.Batch, placer fit.Placer) (_ Decision, found bool) {
-	sc, behind := c.afterRepairs(b), c.reservationsBehind(b)
-	sc.Take(&fit.Unit{Holds: behind})
-	placement, awaited := preempt.Fewest(sc, c.bySoonestEnd(c.ending(b), b), placer)
+	behind, ending := c.reservationsBehind(b), c.bySoonestEnd(c.ending(b), b)
+	without := func(lifted []*hold.Hold) (*fit.Placement, []*cluster.Pod) {
+		sc := c.afterRepairs(b)
+		sc.Take(&fit.Unit{Holds: lifted})
+		return preempt.Fewest(sc, slices.Clone(ending), placer)
+	}
+	// Other queues keep theirs where there is room beside them. Each would else displace the next in turn.
+	lifted := c.displacedBy(nil, behind)
+	placement, awaited := without(lifted)
+	if placement == nil && len(lifted) < len(behind) {
+		placement, awaited = without(behind)
+		lifted = c.displacedBy(placement, behind)
+	}
 	if placement == nil {
 		return Decision{}, false
 	}
-	return c.reserving(placement, awaited, behind)
+	return c.reserving(placement, awaited, lifted)
+}
+
+// displacedBy returns those of the reservations that are in the gang's own queue, or in the way of a placement, if there is one.
+func (c *Case) displacedBy(placement *fit.Placement, behind []*hold.Hold) []*hold.Hold {
+	var rooms []hold.Room
+	if placement != nil {
+		rooms = placement.Rooms()
+	}
+	return slices.DeleteFunc(slices.Clone(behind), func(h *hold.Hold) bool {
+		return h.Gang().Queue() != c.gang().Queue() && !slices.ContainsFunc(rooms, func(room hold.Room) bool { return c.borrowsFrom(h, room.Node) })
+	})
 }
 
 func (c *Case) reserving(placement *fit.Placement, awaited []*cluster.Pod, displaced []*hold.Hold) (_ Decision, possible bool) {

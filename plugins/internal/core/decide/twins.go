@@ -61,7 +61,7 @@ type signature struct {
 	namespace string
 	required  string
 	// user matters only under a userLimit. Under FairShare, what it changes is the reservations that the gang precedes:
-	// their number, and the first.
+	// their number, and the last.
 	user     string
 	precedes int
 	preceded *hold.Hold
@@ -87,8 +87,10 @@ func (c *Case) signature() (_ signature, ok bool) {
 		key.user = g.User()
 	}
 	if g.Queue().FairShare {
-		if behind := c.reservationsBehind(b); len(behind) > 0 {
-			key.precedes, key.preceded = len(behind), behind[0]
+		for _, h := range c.Holds.Reservations() {
+			if c.preemptor(b).Precedes(h) {
+				key.precedes, key.preceded = key.precedes+1, h
+			}
 		}
 	}
 	for _, h := range c.backfillable() {

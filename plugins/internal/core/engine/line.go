@@ -150,6 +150,8 @@ func (s *State) caseOf(g *gang) *decide.Case {
 	if h := s.holds.Find(g.Gang, hold.Reservation); h != nil {
 		_, checked := s.checked[h]
 		c.Spoilt, c.Wavered = !checked, g.past.Wavered(s.epoch)
+	} else {
+		c.Ousted = g.past.Wavered(s.epoch)
 	}
 	if !g.trigger.KeptFromIt {
 		c.Told = g.explanation.Reason

@@ -83,13 +83,15 @@ func (p *Preemptor) Precedes(h *hold.Hold) bool {
 	if h.Kind() != hold.Reservation || holder == g || p.Batch.Surplus {
 		return false
 	}
-	if g.User() != holder.User() && h.Evicts().IsZero() {
-		// A gang that waits for its own user's pods keeps neither room nor its queue's one reservation from other users.
-		if own, other := p.Quota(g).UserLacks(p.Batch.Charge), p.Quota(holder).UserLacks(h.Charge()); own != other {
-			return other
-		}
+	// A gang that waits for its own user's pods keeps neither room nor its queue's one reservation from other users.
+	switch own, other := p.Quota(g).UserLacks(p.Batch.Charge), p.Quota(holder).UserLacks(h.Charge()); {
+	case own && !other:
+		return false
+	case other && !own && g.User() != holder.User() && h.Evicts().IsZero():
+		return true
+	default:
+		return p.Ahead(holder)
 	}
-	return p.Ahead(holder)
 }
 
 // Owed returns those of the reservations that the batch has a right to.
