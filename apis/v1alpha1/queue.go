@@ -46,6 +46,9 @@ const (
 	FairShare Order = "FairShare"
 )
 
+// MaxExpedited is how many entries spec.expedite may have.
+const MaxExpedited = 256
+
 // QueueSpec is what an administrator decides about a queue. Every field is optional.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.guaranteed) || !has(self.limit) || !self.guaranteed.exists(r, r in self.limit && (type(self.guaranteed[r]) == int || !self.guaranteed[r].matches('[eE][-+]?[0-9]{3}') && isQuantity(self.guaranteed[r])) && (type(self.limit[r]) == int || !self.limit[r].matches('[eE][-+]?[0-9]{3}') && isQuantity(self.limit[r])) && (type(self.guaranteed[r]) == int ? quantity('0').add(self.guaranteed[r]) : quantity(self.guaranteed[r])).isGreaterThan((type(self.limit[r]) == int ? quantity('0').add(self.limit[r]) : quantity(self.limit[r]))))",messageExpression="self.guaranteed.map(r, r in self.limit && (type(self.guaranteed[r]) == int || !self.guaranteed[r].matches('[eE][-+]?[0-9]{3}') && isQuantity(self.guaranteed[r])) && (type(self.limit[r]) == int || !self.limit[r].matches('[eE][-+]?[0-9]{3}') && isQuantity(self.limit[r])) && (type(self.guaranteed[r]) == int ? quantity('0').add(self.guaranteed[r]) : quantity(self.guaranteed[r])).isGreaterThan((type(self.limit[r]) == int ? quantity('0').add(self.limit[r]) : quantity(self.limit[r]))), '%s: the guarantee of %s is above the limit of %s'.format([r, self.guaranteed[r], self.limit[r]]))[0]",fieldPath=".guaranteed"

@@ -69,7 +69,7 @@ func newCommand() *cobra.Command {
 	kube.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		queuesCommand(kube), gangsCommand(kube), whyCommand(kube),
-		suspendCommand(kube), resumeCommand(kube), versionCommand(),
+		expediteCommand(kube), suspendCommand(kube), resumeCommand(kube), versionCommand(),
 	)
 	completeFlag(root, "namespace", kube.completing(namespaceNames))
 	completeFlag(root, "context", kube.completeContexts)

@@ -64,6 +64,11 @@ func (w *Writer) announceExpiry(expiry effect.Expiry) {
 			expiry.Key.GangName(), expiry.Live, expiry.Minimum, expiry.Timeout, outcome))
 }
 
+func (w *Writer) announceExpediting(e effect.Expediting) {
+	w.announce(e.Subject, corev1.EventTypeNormal, v1alpha1.ExpeditedEvent,
+		fmt.Sprintf("gang %q is moved to the front by spec.expedite of queue %q", e.Key.GangName(), e.By))
+}
+
 const countedHint = ". This counts against the Job's backoffLimit unless its podFailurePolicy has the rule " +
 	"{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}"
 

@@ -101,6 +101,9 @@ func (w *Writer) Apply(ctx context.Context, effects *effect.Set) {
 	for _, expiry := range effects.Expired {
 		w.announceExpiry(expiry)
 	}
+	for _, expediting := range effects.Expedited {
+		w.announceExpediting(expediting)
+	}
 	for _, eviction := range effects.Evictions {
 		go w.evict(ctx, eviction)
 	}

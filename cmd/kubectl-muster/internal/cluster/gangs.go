@@ -66,6 +66,18 @@ func (c *Client) Ask(ctx context.Context, query Query) (Line, error) {
 	return line, nil
 }
 
+// GangsOf returns those of a workload's gangs that exist.
+func (c *Client) GangsOf(ctx context.Context, w *Workload) (Line, error) {
+	query := Query{Namespace: w.Namespace}
+	if len(w.Gangs) == 1 {
+		query.Name = w.Gangs[0]
+	}
+	line, err := c.Gangs(ctx, query)
+	line.Gangs = slices.DeleteFunc(line.Gangs, func(g visibilityv1alpha1.Gang) bool { return !slices.Contains(w.Gangs, g.Name) })
+	line.Total = int64(len(line.Gangs))
+	return line, err
+}
+
 // Gangs is Ask, but falls back on the pods. It ignores the query's limit then.
 func (c *Client) Gangs(ctx context.Context, query Query) (Line, error) {
 	line, askErr := c.Ask(ctx, query)

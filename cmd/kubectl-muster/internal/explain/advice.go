@@ -30,6 +30,12 @@ func (f Facts) advice(status *visibilityv1alpha1.GangStatus) []string {
 	if status.Shortfall != nil && status.Shortfall.Pool != "" {
 		raiseLimit = fmt.Sprintf("Have an administrator raise the limit of pool %s in spec.pools of queue %s.", status.Shortfall.Pool, limiting)
 	}
+	if status.Shortfall != nil && status.Shortfall.User != "" {
+		raiseLimit = fmt.Sprintf("Have an administrator raise spec.userLimit of queue %s.", limiting)
+		if status.Reason == musterv1alpha1.WaitingForQuota {
+			return append(f.ownGangs(status), askForLess, raiseLimit)
+		}
+	}
 	switch status.Reason {
 	case musterv1alpha1.WaitingForMembers:
 		if status.Members == 0 && len(f.evictions()) > 0 {
@@ -58,6 +64,16 @@ func (f Facts) advice(status *visibilityv1alpha1.GangStatus) []string {
 		return []string{"Wait a moment. If this lasts, see whether its volumes bind: kubectl get events -n " + f.Workload.Namespace}
 	}
 	return nil
+}
+
+// ownGangs is for a gang that waits for its user's limit.
+func (f Facts) ownGangs(status *visibilityv1alpha1.GangStatus) []string {
+	advice := []string{fmt.Sprintf("Wait for the gangs of user %s in queue %s to finish, or end one: other users' gangs make no difference.",
+		status.Shortfall.User, status.Shortfall.Queue)}
+	if status.User == "" {
+		advice = append(advice, fmt.Sprintf("If others use namespace %s too, put your own name in the annotation %s.", f.Workload.Namespace, musterv1alpha1.UserAnnotation))
+	}
+	return advice
 }
 
 func nodeAdvice(status *visibilityv1alpha1.GangStatus) []string {

@@ -170,3 +170,22 @@ Problems:
 		t.Errorf("got:\n%s\nwant it to end with:%s", got, want)
 	}
 }
+
+func TestAWaitForAUsersLimit(t *testing.T) {
+	got := explained(t, `
+workload: {ref: job/x, namespace: a}
+gangs:
+- metadata: {name: job-x, namespace: a}
+  status: {queue: q, phase: Pending, position: 1, reason: WaitingForQuota, shortfall: {queue: org, user: a, resources: {nvidia.com/gpu: 2}}}
+queues:
+- {metadata: {name: org}, spec: {limit: {nvidia.com/gpu: 64}, userLimit: {nvidia.com/gpu: 4}}}
+`)
+	for phrase, want := range map[string]bool{
+		"2 nvidia.com/gpu under the userLimit of queue org, for user a": true, "raise spec.userLimit of queue org": true,
+		"If others use namespace a too": true, "limit 64": false, "spec.limit": false,
+	} {
+		if strings.Contains(got, phrase) != want {
+			t.Errorf("%q should be there: %t\n%s", phrase, want, got)
+		}
+	}
+}

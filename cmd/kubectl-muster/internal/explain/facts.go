@@ -3,7 +3,6 @@ package explain
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -41,16 +40,11 @@ type Head struct {
 
 // Gather reads what there is to know about the workload.
 func Gather(ctx context.Context, client *cluster.Client, w *cluster.Workload) (Facts, error) {
-	query := cluster.Query{Namespace: w.Namespace}
-	if len(w.Gangs) == 1 {
-		query.Name = w.Gangs[0]
-	}
-	line, err := client.Gangs(ctx, query)
+	line, err := client.GangsOf(ctx, w)
 	if err != nil {
 		return Facts{}, err
 	}
-	facts := Facts{Workload: w, Outage: line.Outage, Heads: map[string]Head{}, Namespace: client.Namespace(ctx, w.Namespace)}
-	facts.Gangs = slices.DeleteFunc(line.Gangs, func(g visibilityv1alpha1.Gang) bool { return !slices.Contains(w.Gangs, g.Name) })
+	facts := Facts{Workload: w, Gangs: line.Gangs, Outage: line.Outage, Heads: map[string]Head{}, Namespace: client.Namespace(ctx, w.Namespace)}
 	if len(facts.Gangs) == 0 && w.Unseen != nil {
 		if line.Outage != "" {
 			return Facts{}, fmt.Errorf("%s, and by the pods: %w", line.Outage, w.Unseen)

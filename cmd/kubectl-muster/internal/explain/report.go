@@ -95,7 +95,8 @@ func (h Head) place(gang *Gang, namespace string) {
 }
 
 func (f Facts) quota(shortfall *visibilityv1alpha1.Shortfall) []Quota {
-	if shortfall == nil || f.Queues.Find(shortfall.Queue) == nil {
+	// A Queue's status does not say what one user has.
+	if shortfall == nil || shortfall.User != "" || f.Queues.Find(shortfall.Queue) == nil {
 		return nil
 	}
 	var quotas []Quota

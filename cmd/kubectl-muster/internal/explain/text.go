@@ -44,6 +44,7 @@ func (g Gang) rows(now time.Time) (rows [][]string) {
 	}
 	status := &g.Status
 	add("Gang:", fmt.Sprintf("%s, %s, priority %d, %s old", g.Name, status.Phase, status.Priority, terminal.Age(g.Created, now)))
+	add("User:", status.User)
 	add("Members:", members(status))
 	add("Queue:", g.place())
 	add("Ahead:", g.ahead()...)
@@ -112,6 +113,9 @@ func (g Gang) shortfall() []string {
 			amounts = "room for " + terminal.Count(shortfall.Members, "member") + amounts
 		}
 		return []string{amounts}
+	}
+	if shortfall.User != "" {
+		return []string{fmt.Sprintf("%s under the userLimit of queue %s, for user %s", amounts, shortfall.Queue, shortfall.User)}
 	}
 	lines := []string{amounts + " under the limit of queue " + shortfall.Queue}
 	for _, quota := range g.Quota {

@@ -132,13 +132,15 @@ func (t Tree) scales() map[corev1.ResourceName]float64 {
 	return scales
 }
 
-// quotaCells has at least one row. Under that of each resource are those of the pools.
+// quotaCells has at least one row. Under that of each resource are those of the pools, and the userLimit.
 func quotaCells(queue *musterv1alpha1.Queue, wide bool, scales map[corev1.ResourceName]float64) [][]string {
 	quotas := cluster.QuotasOf(queue)
 	names := resourcesOf(quotas[0], wide)
+	limits := []corev1.ResourceList{queue.Spec.UserLimit}
 	for _, pool := range quotas[1:] {
-		names = append(names, slices.DeleteFunc(terminal.Resources(pool.Limit), func(name corev1.ResourceName) bool { return slices.Contains(names, name) })...)
+		limits = append(limits, pool.Limit)
 	}
+	names = append(names, slices.DeleteFunc(terminal.Resources(limits...), func(name corev1.ResourceName) bool { return slices.Contains(names, name) })...)
 	var rows [][]string
 	for _, name := range names {
 		for _, q := range quotas {
@@ -152,6 +154,9 @@ func quotaCells(queue *musterv1alpha1.Queue, wide bool, scales map[corev1.Resour
 				heading, quotaOf(q, name).bar(scales[name]),
 				cell(q.Used, name, "0"), cell(q.Reserved, name, "0"), cell(q.Guaranteed, name, "-"), cell(q.Limit, name, "-"),
 			})
+		}
+		if limit, limited := queue.Spec.UserLimit[name]; limited {
+			rows = append(rows, []string{"  for each user", "", "-", "-", "-", limit.String()})
 		}
 	}
 	if len(rows) == 0 {

@@ -94,3 +94,11 @@ func TestBars(t *testing.T) {
 		}
 	}
 }
+
+func TestAUserLimitIsUnderItsResource(t *testing.T) {
+	var got strings.Builder
+	New(queues(t, `[{metadata: {name: q}, spec: {userLimit: {nvidia.com/gpu: 16}}}]`)).Write(&got, false, time.Time{})
+	if want := "q nvidia.com/gpu 0 0 - - 0 0 Open for each user - - - 16"; !strings.Contains(strings.Join(strings.Fields(got.String()), " "), want) {
+		t.Errorf("no %q in:\n%s", want, &got)
+	}
+}
