@@ -46,6 +46,22 @@ admission:
     # A trailing * matches any rest of the name.
     resources: [nvidia.com/gpu, nvidia.com/gpu.*, nvidia.com/mig-*, amd.com/gpu, deviceclass.resource.kubernetes.io/gpu*]
     exemptNamespaces: [kube-system]
+  # Refuses a muster.dev/user that is not the name of whoever creates the object, and any later change to it.
+  verifyUser:
+    enabled: false
+    # Those who submit for others or copy the annotation, such as pipelines and operators. Kubernetes' own controllers always may.
+    exemptUsers: []
+    exemptGroups: []
+    # The kinds of these are checked beside Kubernetes' own.
+    apiGroups:
+      - argoproj.io
+      - jobset.x-k8s.io
+      - kubeflow.org
+      - leaderworkerset.x-k8s.io
+      - ray.io
+      - scheduling.x-k8s.io
+      - sparkoperator.k8s.io
+      - trainer.kubeflow.org
 
 rbac:
   # Lets whoever has the built-in role view, edit or admin in a namespace see its gangs.

@@ -30,6 +30,7 @@ func TestAdmissionPolicies(t *testing.T) {
 		eventually(t, func() error { return refused(c.try(requesting("nvidia.com/gpu", 1)), "muster-require-scheduler") })
 
 		c.step("GPU pods must use Muster", cluster.checkRequireMuster)
+		c.step("a gang's user is who submitted it", cluster.checkVerifyUser)
 		for i, key := range []string{v1alpha1.AdmittedQueueAnnotation, v1alpha1.AdmittedPoolAnnotation, v1alpha1.BackfillUntilAnnotation} {
 			c.step("only the scheduler writes "+key, func(c cluster) { c.checkProtected(fmt.Sprint("pod-", i), key) })
 		}

@@ -8,3 +8,7 @@ admission:
     exemptUsers: [restorer]
   requireMuster:
     enabled: true
+  verifyUser:
+    enabled: true
+    exemptUsers: [pipeline]
+    exemptGroups: [deployers]
