@@ -34,6 +34,8 @@ const (
 	maxGPUsPerNode     = 1024
 )
 
+var defaultPolicies = []string{"strict", "no-reservations", "no-backfill", "backfill"}
+
 func parseOptions(args []string, stdout io.Writer) (options, error) {
 	o := options{starvationTimeout: time.Hour}
 	flags := pflag.NewFlagSet("replay", pflag.ContinueOnError)
@@ -45,7 +47,7 @@ func parseOptions(args []string, stdout io.Writer) (options, error) {
 	flags.IntVar(&o.nodes, "nodes", 0, "size of the cluster (default: as many as the slice's work would just fill)")
 	flags.IntVar(&o.gpusPerNode, "gpus-per-node", 8, "size of a node")
 	flags.Float64Var(&o.speed, "speed", 0, "seconds of the trace per second (default: submit for 5 minutes, or longer if jobs are many)")
-	flags.StringSliceVar(&o.policies, "policies", policyNames(), "policies to run side by side")
+	flags.StringSliceVar(&o.policies, "policies", defaultPolicies, "policies to run side by side, among "+strings.Join(policyNames(), ", "))
 	flags.Float64SliceVar(&o.overstate, "overstate", []float64{1}, "one run for each factor up to which jobs overstate their run time, such as 1,3")
 	flags.Lookup("overstate").DefValue = "1"
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the overstatements")

@@ -98,6 +98,20 @@ func (p plan) title() string {
 	return fmt.Sprintf("%s: %d jobs on %d GPUs", p.name, len(p.Trace.Jobs), p.GPUs())
 }
 
+func (p plan) queues() string {
+	tenants := len(p.Trace.Tenants())
+	shared := slices.DeleteFunc(slices.Clone(p.variants), func(v play.Variant) bool { return !v.OneQueue })
+	own, one := fmt.Sprintf("%d, one for each tenant", tenants), fmt.Sprintf("one, whose users are the %d tenants", tenants)
+	switch len(shared) {
+	case 0:
+		return own
+	case len(p.variants):
+		return one
+	default:
+		return fmt.Sprintf("in %s %s; else %s", strings.Trim(fmt.Sprint(shared), "[]"), one, own)
+	}
+}
+
 // String states the replay's assumptions, as a Markdown list.
 func (p plan) String() string {
 	var gpuHours float64
@@ -112,8 +126,7 @@ func (p plan) String() string {
 	}
 	fmt.Fprintf(&b, " Each is one gang on as few nodes as will hold it, and all have one priority.\n")
 	fmt.Fprintf(&b, "- Nodes: %d, of %d GPUs each.\n", p.Nodes, p.GPUsPerNode)
-	fmt.Fprintf(&b, "- Queues: %d, one for each tenant, with equal weights, no quotas and a starvation timeout of %s.\n",
-		len(p.Trace.Tenants()), trace.FormatDuration(p.StarvationTimeout))
+	fmt.Fprintf(&b, "- Queues: %s, with equal weights, no quotas and a starvation timeout of %s.\n", p.queues(), trace.FormatDuration(p.StarvationTimeout))
 	fmt.Fprintf(&b, "- Speed: one second stands for %s. Submitting takes %s, and then the backlog has to clear.\n",
 		trace.FormatDuration(p.TraceTime(time.Second)), trace.FormatDuration(p.Wall(p.Trace.Span())))
 	fmt.Fprintf(&b, "- Runs: %s, with seed %d.\n", strings.Trim(fmt.Sprint(p.variants), "[]"), p.Seed)

@@ -93,6 +93,19 @@ func TestDryRunStatesTheAssumptions(t *testing.T) {
 	}
 }
 
+func TestDryRunSaysWhichRunsShareAQueue(t *testing.T) {
+	for policies, want := range map[string]string{
+		"fifo,fair-share": "Queues: one, whose users are the 2 tenants, with",
+		"fifo,backfill":   "Queues: in fifo one, whose users are the 2 tenants; else 2, one for each tenant, with",
+	} {
+		var out strings.Builder
+		args := []string{writeTrace(t, madeUp+"2020-03-01 00:06:00,60,1,60,blue\n"), "--dry-run", "--policies", policies}
+		if err := run(t.Context(), args, &out, io.Discard); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("no %q (%v) in:\n%s", want, err, &out)
+		}
+	}
+}
+
 func TestBadCommandLinesAreExplained(t *testing.T) {
 	path := writeTrace(t, madeUp)
 	for _, c := range []struct {

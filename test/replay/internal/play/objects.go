@@ -44,18 +44,29 @@ func (o objects) queues() []*v1alpha1.Queue {
 	if o.policy.Reserves {
 		timeout.Duration = o.positiveWall(o.StarvationTimeout)
 	}
+	spec, tenants := v1alpha1.QueueSpec{Order: o.policy.Order, StarvationTimeout: &timeout}, o.tenants
+	if o.policy.OneQueue {
+		tenants = tenants[:1]
+	}
+	if o.policy.HalfLife > 0 {
+		spec.UsageHalfLife = &metav1.Duration{Duration: o.positiveWall(o.policy.HalfLife)}
+	}
 	var queues []*v1alpha1.Queue
-	for _, tenant := range o.tenants {
-		queues = append(queues, &v1alpha1.Queue{
-			ObjectMeta: metav1.ObjectMeta{Name: o.queueOf(tenant)},
-			Spec:       v1alpha1.QueueSpec{Order: o.policy.Order, StarvationTimeout: &timeout},
-		})
+	for _, tenant := range tenants {
+		queues = append(queues, &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: o.queueOf(tenant)}, Spec: spec})
 	}
 	return queues
 }
 
-// queueOf numbers the tenants, whose own names need not be valid for a Queue.
 func (o objects) queueOf(tenant string) string {
+	if o.policy.OneQueue {
+		return "shared"
+	}
+	return o.nameOf(tenant)
+}
+
+// nameOf numbers the tenants, whose own names need not be valid for a Queue or a user.
+func (o objects) nameOf(tenant string) string {
 	i, _ := slices.BinarySearch(o.tenants, tenant)
 	return fmt.Sprintf("tenant-%03d", i)
 }
@@ -67,6 +78,7 @@ func (o objects) pods(index int, gang string) []*corev1.Pod {
 	annotations := map[string]string{
 		v1alpha1.MinMemberAnnotation: strconv.Itoa(len(pods)),
 		v1alpha1.QueueAnnotation:     o.queueOf(job.Tenant),
+		v1alpha1.UserAnnotation:      o.nameOf(job.Tenant),
 		harness.RunForAnnotation:     o.positiveWall(job.Runtime).String(),
 	}
 	if o.policy.StatesRuntimes {

@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/test/harness"
@@ -34,6 +35,9 @@ func TestPoliciesReachQueuesAndPods(t *testing.T) {
 	setup := setupOf(trace.Job{GPUs: 1, Runtime: 90 * time.Second, Tenant: "Team B"}, trace.Job{GPUs: 1, Tenant: "Team A"})
 	got := map[string][]string{}
 	for _, policy := range Policies {
+		if policy.OneQueue {
+			continue
+		}
 		o := newObjects(setup, Variant{Policy: policy, Overstate: 1})
 		queue, annotations := o.queues()[1], o.pods(0, "g")[0].Annotations
 		if name := annotations[v1alpha1.QueueAnnotation]; name != queue.Name {
@@ -48,6 +52,28 @@ func TestPoliciesReachQueuesAndPods(t *testing.T) {
 		"no-reservations": {"BestEffortFIFO", "0s", "1.5s"},
 		"no-backfill":     {"BestEffortFIFO", "1m0s", ""},
 		"backfill":        {"BestEffortFIFO", "1m0s", "1.5s"},
+	}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTenantsAreTheUsersOfOneQueue(t *testing.T) {
+	setup := setupOf(trace.Job{GPUs: 1, Tenant: "Team B"}, trace.Job{GPUs: 1, Tenant: "Team A"})
+	got := map[string][]string{}
+	for _, policy := range Policies {
+		if o := newObjects(setup, Variant{Policy: policy, Overstate: 1}); policy.OneQueue {
+			for _, queue := range o.queues() {
+				got[policy.Name] = append(got[policy.Name], queue.Name, string(queue.Spec.Order), ptr.Deref(queue.Spec.UsageHalfLife, metav1.Duration{}).Duration.String())
+			}
+			for i, user := range []string{"tenant-001", "tenant-000"} {
+				if said := o.pods(i, "g")[0].Annotations; said[v1alpha1.QueueAnnotation] != "shared" || said[v1alpha1.UserAnnotation] != user {
+					t.Errorf("%s: job %d has %v", policy.Name, i, said)
+				}
+			}
+		}
+	}
+	if diff := cmp.Diff(map[string][]string{
+		"fifo": {"shared", "BestEffortFIFO", "0s"}, "fair-share": {"shared", "FairShare", "0s"}, "fair-share-6h": {"shared", "FairShare", "6m0s"},
 	}, got); diff != "" {
 		t.Error(diff)
 	}

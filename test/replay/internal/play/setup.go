@@ -56,6 +56,10 @@ type Policy struct {
 	Reserves bool
 	// StatesRuntimes gives the jobs an expected run time, which backfill and estimates need.
 	StatesRuntimes bool
+	// OneQueue makes the tenants users of one queue. Otherwise each has its own.
+	OneQueue bool
+	// HalfLife is that queue's usageHalfLife.
+	HalfLife time.Duration
 }
 
 // Policies are all that can be compared.
@@ -64,6 +68,9 @@ var Policies = []Policy{
 	{Name: "no-reservations", Order: v1alpha1.BestEffortFIFO, StatesRuntimes: true},
 	{Name: "no-backfill", Order: v1alpha1.BestEffortFIFO, Reserves: true},
 	{Name: "backfill", Order: v1alpha1.BestEffortFIFO, Reserves: true, StatesRuntimes: true},
+	{Name: "fifo", Order: v1alpha1.BestEffortFIFO, Reserves: true, StatesRuntimes: true, OneQueue: true},
+	{Name: "fair-share", Order: v1alpha1.FairShare, Reserves: true, StatesRuntimes: true, OneQueue: true},
+	{Name: "fair-share-6h", Order: v1alpha1.FairShare, Reserves: true, StatesRuntimes: true, OneQueue: true, HalfLife: 6 * time.Hour},
 }
 
 // Variant is what sets one run apart from the others.

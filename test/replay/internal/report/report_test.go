@@ -53,6 +53,23 @@ Error of each job's first estimate, and the replay's own delays:
 	}
 }
 
+func TestEachTenantsWaitIsBesideItsUtilisation(t *testing.T) {
+	setup, results := example()
+	for i, tenant := range []string{"a|b", "red", "red"} {
+		setup.Trace.Jobs[i].Tenant, results[0].Outcomes[i].Tenant = tenant, tenant
+	}
+	want := `
+| Tenant | Jobs | GPU-hours |          backfill-3x |
+|--------|-----:|----------:|---------------------:|
+| "red"  |    2 |       168 | 1.0 h / 3.0 h, 15.0% |
+| "a\|b" |    1 |        64 | 2.0 h / 2.0 h, 20.0% |
+| all    |    3 |       232 | 2.0 h / 3.0 h, 35.0% |
+`
+	if got := report.Tables(setup, results); !strings.HasSuffix(got, want) {
+		t.Errorf("the report does not end with%s\n%s", want, got)
+	}
+}
+
 func TestARunThatFellBehindIsVoid(t *testing.T) {
 	setup, results := example()
 	setup.Speed = 60

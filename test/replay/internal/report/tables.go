@@ -20,7 +20,7 @@ func Tables(setup play.Setup, results []play.Result) string {
 		waitsBySize(results).String(),
 		"Error of each job's first estimate, and the replay's own delays:\n",
 		accuracy(results).String(),
-	}, "\n") + voided(setup, results)
+	}, "\n") + byTenant(setup, results) + voided(setup, results)
 }
 
 // voided names the runs whose waits are mostly the replay's own.
@@ -36,19 +36,22 @@ func voided(setup play.Setup, results []play.Result) (text string) {
 func overview(setup play.Setup, results []play.Result) table {
 	t := table{{"Run", "Utilisation", "Wait p50", "Wait p95", "Last start", "Evictions", "GPU-hours lost", "Broken promises"}}
 	for _, result := range results {
-		// The window is the same for every run, so that a policy is judged by the work it got done.
-		utilisation := none
-		if span := setup.Trace.Span(); span > 0 {
-			utilisation = fmt.Sprintf("%.1f%%", 100*usedGPUs(result, play.Interval{To: span})/float64(setup.GPUs()))
-		}
 		all := waits(result, anySize)
 		count, lost := evictions(result)
 		t = append(t, []string{
-			result.Variant.String(), utilisation, all.format(50), all.format(95), trace.FormatDuration(lastStart(result)),
+			result.Variant.String(), utilisation(setup, result), all.format(50), all.format(95), trace.FormatDuration(lastStart(result)),
 			strconv.Itoa(count), fmt.Sprintf("%.0f", lost), strconv.Itoa(len(result.Broken)),
 		})
 	}
 	return t
+}
+
+// utilisation has the same window for every run, so that a policy is judged by the work it got done.
+func utilisation(setup play.Setup, result play.Result) string {
+	if span := setup.Trace.Span(); span > 0 {
+		return fmt.Sprintf("%.1f%%", 100*usedGPUs(result, play.Interval{To: span})/float64(setup.GPUs()))
+	}
+	return none
 }
 
 func waitsBySize(results []play.Result) table {
