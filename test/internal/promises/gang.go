@@ -39,8 +39,8 @@ type membership struct {
 	controller types.UID
 	operated   operated
 	settings
-	queue, role string
-	index       int
+	queue, role, user string
+	index             int
 	// gradual is set if some members may appear only after others are bound.
 	gradual bool
 }
@@ -48,7 +48,7 @@ type membership struct {
 func membershipOf(p *corev1.Pod) membership {
 	m := membership{
 		key: gangKey{kind: "pod", name: string(p.UID)}, operated: operatorOf(p), gradual: mayComeLater(p),
-		settings: settingsIn(p), queue: queueIn(p), role: roleOf(p), index: indexOf(p),
+		settings: settingsIn(p), queue: queueIn(p), user: userIn(p), role: roleOf(p), index: indexOf(p),
 	}
 	if controller := metav1.GetControllerOfNoCopy(p); controller != nil {
 		m.key, m.controller = ownerKey(controller.UID), controller.UID
@@ -76,8 +76,8 @@ func queueIn(object metav1.Object) string {
 // owner is what a workload or a PodGroup says about its gang.
 type owner struct {
 	settings
-	queue   string
-	desired int
+	queue, user string
+	desired     int
 	// remaining is the completions that a Job has left.
 	remaining    int
 	gradual      bool
@@ -89,7 +89,7 @@ type owner struct {
 
 func (h *history) updateOwner(now time.Duration, object metav1.Object) {
 	key, o := ownerKey(object.GetUID()), owner{settings: settingsIn(object), desired: unknown, remaining: unknown}
-	o.queue, o.hasTopology = queueIn(object), hasTopology(object)
+	o.queue, o.user, o.hasTopology = queueIn(object), userIn(object), hasTopology(object)
 	switch object := object.(type) {
 	case *appsv1.Deployment:
 		o.desired, o.gradual = count(object.Spec.Replicas, 1), true

@@ -104,21 +104,24 @@ func (h *history) ancestry(queue string, p *pod) (path []string) {
 
 // highestLimit returns the most that the scheduler can have taken the queue's limit to be when it bound p.
 func (h *history) highestLimit(queue string, p *pod) corev1.ResourceList {
-	specs := h.specsAtBind(queue, p)
+	return highest(h.specsAtBind(queue, p), func(spec v1alpha1.QueueSpec) corev1.ResourceList { return spec.Limit })
+}
+
+func highest(specs []v1alpha1.QueueSpec, limitOf func(v1alpha1.QueueSpec) corev1.ResourceList) corev1.ResourceList {
 	if len(specs) == 0 {
 		return nil
 	}
-	highest := maps.Clone(specs[0].Limit)
+	most := maps.Clone(limitOf(specs[0]))
 	for _, spec := range specs[1:] {
-		for name, limit := range highest {
-			if other, limited := spec.Limit[name]; !limited {
-				delete(highest, name)
+		for name, limit := range most {
+			if other, limited := limitOf(spec)[name]; !limited {
+				delete(most, name)
 			} else if other.Cmp(limit) > 0 {
-				highest[name] = other
+				most[name] = other
 			}
 		}
 	}
-	return highest
+	return most
 }
 
 // lostCharges finds the binds that left no record from which a new scheduler could rebuild the charge.

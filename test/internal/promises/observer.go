@@ -170,7 +170,7 @@ func (h *history) judge(now time.Duration) (broken, open []Violation) {
 	cohorts := h.cohorts(gangs)
 	for _, s := range slices.Concat(
 		h.partialGangs(gangs), h.brokenGroups(cohorts),
-		h.passedLimits(gangs), h.excessReservations(gangs),
+		h.passedLimits(gangs), h.passedUserLimits(gangs), h.excessReservations(gangs),
 		h.vainEvictions(gangs, cohorts), h.endlessEvictions(gangs), h.protectedVictims(gangs),
 		h.silentWaits(),
 		h.lostCharges(), h.wrongPools(),

@@ -55,6 +55,9 @@ type pod struct {
 	// hasClaims means that it can be placed, and so charged, long before it is bound.
 	hasClaims bool
 
+	// changedUser means that its annotation was edited.
+	changedUser bool
+
 	// critical means that it is never a victim.
 	critical bool
 	// madeWay means that it was evicted at its maxRuntime, and displaced that it was for any other gang.
@@ -88,7 +91,7 @@ func (h *history) updatePod(now time.Duration, object *corev1.Pod, live bool) *p
 		p = h.addPod(object)
 	}
 	if p.ended == never {
-		p.object = object
+		p.object, p.changedUser = object, p.changedUser || userIn(object) != p.member.user
 	}
 	if len(object.Spec.SchedulingGates) == 0 {
 		p.arrived = min(p.arrived, now)
