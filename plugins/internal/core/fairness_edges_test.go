@@ -52,6 +52,23 @@ func TestAUsersShareGoesBeforeWhetherAPodIsSurplus(t *testing.T) {
 	w.runs(sweep, 4)
 }
 
+func TestASweepKeepsTheRoomOfALostPodButNotOfASuccessThatIsToldLate(t *testing.T) {
+	w := nodesOf(t, 4)
+	w.queue("q", fairShare)
+	sweep := w.gang("sweep", 8, 1, minimum(1), in("q"), of("ann"))
+	other := w.gang("other", 1, 1, in("q"), of("bob"))
+	w.remove(w.runs(sweep, 4)[0])
+	w.rest()
+
+	done := w.runs(sweep, 4)[0]
+	w.remove(done)
+	w.decide()
+	sweep.succeeded++
+	w.sched.succeeded(done)
+	w.rest()
+	w.runs(other, 1)
+}
+
 func TestUsersDivideTheRoomOfGangsPastTheirMaxRuntime(t *testing.T) {
 	w := nodesOf(t, 4)
 	w.queue("q", fairShare, maxRuntime(time.Hour), neverStarves)

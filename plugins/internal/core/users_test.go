@@ -27,7 +27,7 @@ func (r room) usageBy(j *job, level string) amounts {
 			return amounts{}
 		}
 		return h.total()
-	})
+	}).plus(sharedBy(those(r.w.pods, func(p *pod) bool { return here(p) && r.stays(p) })))
 }
 
 func (w *world) checkUserLimits(j *job, placed []*pod) {

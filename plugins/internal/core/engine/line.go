@@ -53,7 +53,7 @@ func (s *State) queueUp(g *gang) {
 		wait = decide.MembersShort(g.Gang)
 	case g.past.Demotion().Reason != "":
 		wait = g.past.Demotion()
-	case g.past.Resting():
+	case g.past.Resting() || g.past.InDoubt() && (g.Need() == 0 || !g.Queue().Strict):
 		wait = g.explanation.Wait
 	default:
 		s.line(g.Queue()).Put(g.past.Place(g.Need() == 0 && !s.withinMinResources(g)))

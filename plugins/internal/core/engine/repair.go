@@ -27,6 +27,9 @@ func (s *State) lose(p *cluster.Pod) {
 		g.vacate(hold.RoomFor(p, p.Node()), uid)
 		return
 	}
+	if p.Phase() == cluster.Bound && p.Finite && len(g.Pending()) > 0 {
+		g.past.NoteDoubt(uid)
+	}
 	h := s.holds.Add(g.Gang, hold.Repair, hold.RoomFor(p, p.Node()), uid)
 	s.holds.Await(h, p)
 	s.recheck(h)

@@ -28,6 +28,7 @@ type Gang struct {
 	notBefore time.Time
 
 	repair     repair
+	doubt      doubt
 	displaced  *displacement
 	recreation recreation
 	// stalled is how long its last reservation had got nowhere when the gang fell short of members. The next carries on from there.
@@ -134,7 +135,7 @@ func (g *Gang) NextAlarm(others ...time.Time) (next time.Time) {
 		}
 	}
 	consider(others...)
-	consider(g.Spec().Recheck, g.notBefore, g.given.until, g.restrainedUntil(), g.starvesAt(), g.RepairEnds(), g.ReservationEnds())
+	consider(g.Spec().Recheck, g.notBefore, g.doubt.until, g.given.until, g.restrainedUntil(), g.starvesAt(), g.RepairEnds(), g.ReservationEnds())
 	if g.view.Tree().Timed() {
 		consider(g.ProtectedUntil())
 		for p := range g.Members() {

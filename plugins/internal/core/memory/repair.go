@@ -56,7 +56,10 @@ func (g *Gang) NoteLoss(uid types.UID) {
 }
 
 // NoteSuccess is for a member that may have been taken for lost.
-func (g *Gang) NoteSuccess(uid types.UID) { g.repair.losses.Delete(uid) }
+func (g *Gang) NoteSuccess(uid types.UID) {
+	g.repair.losses.Delete(uid)
+	g.doubt.lift(uid)
+}
 
 // ForgetLosses is for a gang that is evicted whole.
 func (g *Gang) ForgetLosses() { g.repair.losses = nil }
