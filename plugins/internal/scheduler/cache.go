@@ -152,7 +152,7 @@ func (d *Driver) setPod(pod *corev1.Pod) {
 	for _, owner := range d.owners.Dependencies(pod) {
 		d.dependents.Add(owner, key)
 	}
-	spec := workload.Pod(pod, place)
+	spec := workload.PodAgain(pod, place, known)
 	spec.Critical = workload.Critical(pod, d.args[pod.Spec.SchedulerName].SystemNamespaces)
 	d.checkCheckpoint(known, pod)
 	d.devices.Read(&spec, known)

@@ -46,10 +46,16 @@ func Requests(pod *corev1.Pod) corev1.ResourceList {
 }
 
 // ForeignPod reads another scheduler's pod.
-func ForeignPod(pod *corev1.Pod) cluster.PodSpec {
+func ForeignPod(pod *corev1.Pod) cluster.PodSpec { return anyPod(pod, requestOf(pod)) }
+
+func requestOf(pod *corev1.Pod) resource.Amounts {
+	return resource.AmountsOf(Requests(pod), resource.MaxRequest).Plus(nil)
+}
+
+func anyPod(pod *corev1.Pod, request resource.Amounts) cluster.PodSpec {
 	spec := cluster.PodSpec{
 		Object:   pod,
-		Request:  resource.AmountsOf(Requests(pod), resource.MaxRequest).Plus(nil),
+		Request:  request,
 		NodeName: pod.Spec.NodeName,
 		Finite:   pod.Spec.RestartPolicy != "" && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways,
 	}
@@ -61,8 +67,31 @@ func ForeignPod(pod *corev1.Pod) cluster.PodSpec {
 
 // Pod reads a member of a gang.
 func Pod(pod *corev1.Pod, place Place) cluster.PodSpec {
-	spec, gang := ForeignPod(pod), place.Gang
-	spec.GangKey, spec.Shape = gang, placement.Shape(pod)
+	return readMember(pod, place, requestOf(pod), placement.Shape(pod))
+}
+
+// PodAgain is Pod for one that may be known already. Its request and its shape are most of the work, and a bind changes neither.
+func PodAgain(pod *corev1.Pod, place Place, known *cluster.Pod) cluster.PodSpec {
+	// The generation counts every edit of the spec but the bind. Pods from before Kubernetes 1.33 have none.
+	if known == nil || pod.Generation == 0 || pod.Generation != known.Object.Generation {
+		return Pod(pod, place)
+	}
+	request := known.Request
+	if known.Devices != nil || statesResources(&known.Object.Status) || statesResources(&pod.Status) {
+		request = requestOf(pod)
+	}
+	return readMember(pod, place, request, known.Shape)
+}
+
+// statesResources reports whether the status has anything that Requests reads.
+func statesResources(status *corev1.PodStatus) bool {
+	return status.Resources != nil ||
+		len(status.ContainerStatuses)+len(status.InitContainerStatuses)+len(status.AllocatedResources)+len(status.NodeAllocatableResourceClaimStatuses) > 0
+}
+
+func readMember(pod *corev1.Pod, place Place, request resource.Amounts, shape uint64) cluster.PodSpec {
+	spec, gang := anyPod(pod, request), place.Gang
+	spec.GangKey, spec.Shape = gang, shape
 	spec.Role, spec.Index, spec.Indexed, spec.Leads = place.Role, place.Index, place.Indexed, place.Leads
 	spec.Priority = schedulinghelpers.PodPriority(pod)
 	spec.Nominated = pod.Status.NominatedNodeName
