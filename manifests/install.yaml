@@ -661,6 +661,13 @@ rules:
   - apiGroups: [sparkoperator.k8s.io]
     resources: [sparkapplications]
     verbs: [list, watch]
+  # Plan the pods that they create later: a LeaderWorkerSet's earlier templates, and the claims in any template.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [list, watch]
   # Learn how many pods any other owner wants, as the autoscaler does.
   - apiGroups: ["*"]
     resources: ["*/scale"]

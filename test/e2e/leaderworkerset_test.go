@@ -121,6 +121,54 @@ func TestLeaderWorkerSetLeaderWithoutGPUsLeavesItsWorkersTheirRoomInARestart(t *
 	c.NeverBound(rival)
 }
 
+func TestLeaderWorkerSetLeaderWaitsForTheDevicesThatItsWorkersWillClaim(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(2), devicesOn("node-1", 1), queue("q", limit(devices(1))))
+	group := c.LeaderWorkerSet("model", 3, in("q"), leaderFirst(), leaderPart(cpus("1"), neverReady()), workerPart(claimingADevice()))
+	c.Waits(group, WaitingForMembers, `ResourceClaimTemplate "device" does not exist`)
+	c.Add(oneDeviceTemplate())
+	c.Waits(group, ExceedsQueueLimit, "limit of 1")
+	c.Update(queue("q"))
+	c.StartsOnlyWith(group, 1, devicesOn("node-2", 1))
+	c.Reserves("q", devices(2))
+
+	c.RestartScheduler()
+	rival := c.Pod("rival", claimingADevice())
+	c.Waits(rival, WaitingForNodes)
+	c.LetBeReady(c.Runs(group, 1)[0])
+	c.Runs(group, 3)
+	c.HoldsDevices(2)
+	c.NeverBound(rival)
+}
+
+func TestLeaderWorkerSetLeaderWaitsForTheClaimThatItsWorkersWillShare(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(1), devicesOn("node-1", 1))
+	group := c.LeaderWorkerSet("model", 3, leaderFirst(), leaderPart(cpus("1")), workerPart(sharing("s")))
+	c.Waits(group, WaitingForMembers, `ResourceClaim "s" does not exist`)
+	c.Add(sharedClaim("s", exactly("count: 1")))
+	c.Runs(group, 3)
+}
+
+func TestLeaderWorkerSetThatIsNotReadPlansItsWorkersWithTheLeadersClaims(t *testing.T) {
+	c := cluster(t, unreadOperators(), realOperators(), nodes(2), devicesOn("node-1", 1), oneDeviceTemplate())
+	group := c.LeaderWorkerSet("model", 2, leaderFirst(), workerPart(claimingADevice()))
+	c.StartsOnlyWith(group, 2, devicesOn("node-2", 1))
+}
+
+func TestLeaderWorkerSetGroupThatAPartitionHoldsBackIsPlannedFromItsOwnRevision(t *testing.T) {
+	c := cluster(t, realOperators(), nodes(1, gpus(8)))
+	group := c.LeaderWorkerSet("model", 3, leaderFirst(), leaderPart(cpus("1")), workerPart(gpus(4)))
+	pods := c.Runs(group, 3)
+	c.LeaderWorkerSet("model", 3, leaderFirst(), leaderPart(cpus("1")), workerPart(gpus(8)), withLeaderWorkerSet(func(s *lwsv1.LeaderWorkerSetSpec) {
+		s.RolloutStrategy = lwsv1.RolloutStrategy{Type: lwsv1.RollingUpdateStrategyType, RollingUpdateConfiguration: &lwsv1.RollingUpdateConfiguration{
+			Partition: new(int32(1)), MaxUnavailable: intstr.FromInt32(1),
+		}}
+	}))
+	c.NothingHappens()
+
+	c.DeletePod(pods[0])
+	c.RunsAnew(group, pods, 3)
+}
+
 func TestLeaderWorkerSetKeepsItsRoomInARollout(t *testing.T) {
 	c := cluster(t, realOperators(), nodes(4, gpus(8)))
 	group := c.LeaderWorkerSet("model", 4, workerPart(gpus(8), slowToExit(), annotation(v1alpha1.ExpectedRuntimeAnnotation, "1h")))

@@ -21,7 +21,7 @@ import (
 // realOperators runs the LeaderWorkerSet, JobSet and MPI operators.
 func realOperators() setupOption { return func(s *setup) { s.operators = true } }
 
-// unreadOperators takes from the scheduler the right to read the operators' objects, as an older chart does.
+// unreadOperators takes from the scheduler the right to read the operators' objects and claim templates, as an older chart does.
 func unreadOperators() fixture {
 	return func(c *testCluster) {
 		c.t.Helper()
@@ -31,8 +31,11 @@ kind: ClusterRole
 metadata: {name: all-but-operators}
 rules:
   - apiGroups: ["", apps, batch, policy, muster.dev, scheduling.x-k8s.io, apiextensions.k8s.io, authentication.k8s.io, authorization.k8s.io,
-      coordination.k8s.io, events.k8s.io, resource.k8s.io, scheduling.k8s.io, storage.k8s.io]
+      coordination.k8s.io, events.k8s.io, scheduling.k8s.io, storage.k8s.io]
     resources: ["*"]
+    verbs: ["*"]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, devicetaintrules, resourceclaims, resourceclaims/status, resourceclaims/binding]
     verbs: ["*"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

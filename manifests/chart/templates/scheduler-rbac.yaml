@@ -68,6 +68,13 @@ rules:
   - apiGroups: [sparkoperator.k8s.io]
     resources: [sparkapplications]
     verbs: [list, watch]
+  # Plan the pods that they create later: a LeaderWorkerSet's earlier templates, and the claims in any template.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [list, watch]
   {{- range (include "muster.config" . | fromYaml).profiles }}
   {{- range .pluginConfig }}
   {{- if eq .name "Muster" }}

@@ -6,7 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/resource"
@@ -30,6 +32,40 @@ func (c *Catalog) Read(spec *cluster.PodSpec, known *cluster.Pod) {
 		return
 	}
 	spec.Request, spec.Devices = r.request, &r.devices
+}
+
+// ReadTemplate is Read for a pod that does not exist yet. Its own claims do not either, so stand-ins are made from the
+// specs, which are by the names of their ResourceClaimTemplates. The error is for a claim that it names in vain.
+func (c *Catalog) ReadTemplate(spec *cluster.PodSpec, specs map[string]*resourcev1.ResourceClaimSpec) error {
+	pod := spec.Object
+	if !c.Concerns(spec) {
+		return nil
+	}
+	r := reading{Catalog: c, request: spec.Request, devices: cluster.Devices{Base: spec.Request}}
+	r.extendedResources(pod)
+	sharing := *WithoutClaims(pod)
+	for _, listed := range pod.Spec.ResourceClaims {
+		if listed.ResourceClaimName != nil {
+			sharing.Spec.ResourceClaims = append(sharing.Spec.ResourceClaims, listed)
+		} else if wanted := specs[ptr.Deref(listed.ResourceClaimTemplateName, "")]; wanted != nil {
+			r.claim(cluster.Claim{ResourceClaim: standIn(pod, listed.Name, wanted)})
+		}
+	}
+	claims, missing := c.claimsIn(&sharing)
+	for _, claim := range claims {
+		r.claim(claim)
+	}
+	spec.Request, spec.Devices = r.request, &r.devices
+	return missing
+}
+
+// standIn belongs to the pod, so that a search gives each phantom of it devices of its own.
+func standIn(pod *corev1.Pod, name string, spec *resourcev1.ResourceClaimSpec) *resourcev1.ResourceClaim {
+	name = pod.Name + "-" + name
+	return &resourcev1.ResourceClaim{Spec: *spec, ObjectMeta: metav1.ObjectMeta{
+		Namespace: pod.Namespace, Name: name, UID: types.UID(pod.Namespace + "/" + name),
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))},
+	}}
 }
 
 // Concerns is false of a pod that has nothing to do with DRA.
@@ -100,8 +136,8 @@ func (r *reading) expect(claim cluster.Claim, request *resourcev1.DeviceRequest)
 			r.devices.MayTake = r.devices.MayTake.AtLeast(r.charge(a.class))
 		case claim.Named:
 			for n := range a.least {
-				standIn := cluster.Device{ID: fmt.Sprint(claim.UID, "/", a.name, "/", n), Charge: r.charge(a.class), Shared: true}
-				r.devices.Held = append(r.devices.Held, standIn)
+				device := cluster.Device{ID: fmt.Sprint(claim.UID, "/", a.name, "/", n), Charge: r.charge(a.class), Shared: true}
+				r.devices.Held = append(r.devices.Held, device)
 			}
 		default:
 			costs[i] = r.charge(a.class).Times(int(a.least))

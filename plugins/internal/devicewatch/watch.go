@@ -22,6 +22,7 @@ import (
 	"muster.dev/muster/plugins/internal/devices"
 	"muster.dev/muster/plugins/internal/links"
 	"muster.dev/muster/plugins/internal/placement"
+	"muster.dev/muster/plugins/internal/workload"
 )
 
 // Config is what a Watch shares with the scheduler.
@@ -36,6 +37,8 @@ type Config struct {
 	Nodes             *placement.Nodes
 	Schedules         func(*corev1.Pod) bool
 	SetPod, RemovePod func(*corev1.Pod)
+	// Redescribe is for the gangs whose templates depend on the object of that workload.Name.
+	Redescribe func(types.UID)
 }
 
 // Watch is guarded by the scheduler's lock, but for its work queues, Cycle and Claims. The methods that call the API
@@ -81,8 +84,10 @@ func (w *Watch) Trial(ctx context.Context) *devices.Trial {
 	return w.catalog.Trial(ctx, w.config.State.View().View, w.freeing)
 }
 
-// ReadTemplate adds the devices of a pod that does not exist yet to its spec.
-func (w *Watch) ReadTemplate(spec *cluster.PodSpec) { w.catalog.Read(spec, nil) }
+// ReadTemplate implements workload.Devices.
+func (w *Watch) ReadTemplate(spec *cluster.PodSpec, specs map[string]*resourcev1.ResourceClaimSpec) error {
+	return w.catalog.ReadTemplate(spec, specs)
+}
 
 // NoteClaim does not wait for the lock.
 func (w *Watch) NoteClaim(name types.NamespacedName) { w.changed.Add(name) }
@@ -115,6 +120,7 @@ func (w *Watch) take(change devices.Change) {
 		w.config.Nodes.Touch(node)
 	}
 	if change.Pods {
+		w.config.Redescribe(workload.DevicesName)
 		pods := slices.DeleteFunc(slices.Collect(w.config.State.View().Pods()), func(p *cluster.Pod) bool { return !w.catalog.Concerns(&p.PodSpec) })
 		slices.SortFunc(pods, cluster.OlderFirst)
 		for _, p := range pods {
@@ -204,6 +210,7 @@ func (w *Watch) followClaims(ctx context.Context) {
 }
 
 func (w *Watch) claimChanged(name types.NamespacedName) {
+	w.config.Redescribe(workload.ClaimName(name.Namespace, name.Name))
 	for _, uid := range sets.List(w.users.RightOf(name)) {
 		if p := w.config.State.Pod(uid); p != nil {
 			w.readAgain(p)

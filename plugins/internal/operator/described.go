@@ -145,6 +145,9 @@ func (d *Description) read(o *Object, data []byte) error {
 			delete(own, "")
 			part.Size, part.Template = count(replicas, 1), stored.read(own)
 		}
+		if part.Later && part.Size > 0 && stored == nil {
+			return fmt.Errorf("%s is missing, and the pods of the role %q are planned from it", role.Template, part.Role)
+		}
 		part.Minimum = part.Size
 		o.Parts = append(o.Parts, part)
 	}

@@ -61,6 +61,9 @@ func (k *Kind) Read(meta *metav1.ObjectMeta, data []byte) *Object {
 	if err := k.read(o, data); err != nil {
 		o.Parts, o.Unreadable = nil, err.Error()
 	}
+	if k != LeaderWorkerSet && k != JobSet {
+		o.Divided = division(o)
+	}
 	o.Stopped = o.Stopped || o.DeletionTimestamp != nil
 	return o
 }
@@ -87,6 +90,8 @@ type Object struct {
 	Kind *Kind
 	// Unreadable is the error of decoding it, if any.
 	Unreadable string
+	// Divided says, if so, which of its templates ask for what one gang cannot give. Its pods then go by themselves.
+	Divided string
 	// Stopped means that the operator will create no more pods.
 	Stopped bool
 	// Completes means that a pod that has succeeded is not replaced.
@@ -117,7 +122,7 @@ type Part struct {
 	Replica int
 	// FirstIndex is the index of its first pod.
 	FirstIndex int
-	// Template has the operator's labels too. It is nil only in a described kind.
+	// Template has the operator's labels too. It is nil only in a described kind, and never for pods that come Later.
 	Template *corev1.PodTemplateSpec
 	// Jobs is nil outside a JobSet.
 	Jobs *Jobs

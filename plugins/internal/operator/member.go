@@ -44,18 +44,21 @@ func (k Kinds) MemberOf(pod *corev1.Pod) Member {
 			Replica: ParseIndex(labels[jobSetJobIndex]), Index: ParseIndex(pod.Annotations[batchv1.JobCompletionIndexAnnotation]),
 		}
 	case labels[kubeflowOperator] != "":
-		return unlessOrphan(pod, kubeflowMember(pod))
+		return ifControlled(pod, kubeflowMember(pod))
 	case labels[rayNodeType] != "":
-		return unlessOrphan(pod, rayMember(pod))
+		return ifControlled(pod, rayMember(pod))
 	case labels[sparkRole] != "":
 		return sparkMember(pod)
 	}
 	return Member{Index: NoIndex}
 }
 
-// unlessOrphan is for the operators whose pods always have a controller, until their object is deleted without them.
-func unlessOrphan(pod *corev1.Pod, member Member) Member {
-	if member.Object == "" || metav1.GetControllerOfNoCopy(pod) == nil {
+// ifControlled leaves out the pods that their object has orphaned, and those that only have its labels, like the
+// Deployments of a Ray cluster that runs without the operator. They would wait for an object that never comes.
+func ifControlled(pod *corev1.Pod, member Member) Member {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	isLauncher := member.Kind == mpiJob && ref != nil && ref.Kind == "Job"
+	if member.Kind != nil && (member.Object == "" || !member.Kind.Is(ref) && !isLauncher) {
 		member.Kind = nil
 	}
 	return member

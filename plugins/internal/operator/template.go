@@ -56,12 +56,13 @@ func (q quantities) list() corev1.ResourceList {
 }
 
 type requirements struct {
-	Requests quantities `json:"requests"`
-	Limits   quantities `json:"limits"`
+	Requests quantities             `json:"requests"`
+	Limits   quantities             `json:"limits"`
+	Claims   []corev1.ResourceClaim `json:"claims"`
 }
 
 func (r *requirements) read() corev1.ResourceRequirements {
-	return corev1.ResourceRequirements{Requests: r.Requests.list(), Limits: r.Limits.list()}
+	return corev1.ResourceRequirements{Requests: r.Requests.list(), Limits: r.Limits.list(), Claims: r.Claims}
 }
 
 type container struct {
@@ -93,6 +94,7 @@ type template struct {
 		Containers                []container                       `json:"containers"`
 		InitContainers            []container                       `json:"initContainers"`
 		Resources                 *requirements                     `json:"resources"`
+		ResourceClaims            []corev1.PodResourceClaim         `json:"resourceClaims"`
 		RestartPolicy             corev1.RestartPolicy              `json:"restartPolicy"`
 		NodeSelector              map[string]string                 `json:"nodeSelector"`
 		Affinity                  *corev1.Affinity                  `json:"affinity"`
@@ -117,7 +119,7 @@ func (t *template) read(own labels.Set) *corev1.PodTemplateSpec {
 			NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
 			TopologySpreadConstraints: spec.TopologySpreadConstraints, HostNetwork: spec.HostNetwork, HostUsers: spec.HostUsers,
 			SchedulerName: spec.SchedulerName, SchedulingGroup: spec.SchedulingGroup,
-			PriorityClassName: spec.PriorityClassName, RuntimeClassName: spec.RuntimeClassName,
+			PriorityClassName: spec.PriorityClassName, RuntimeClassName: spec.RuntimeClassName, ResourceClaims: spec.ResourceClaims,
 		},
 	}
 	if spec.Resources != nil {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
 
 	"muster.dev/muster/plugins/internal/apiclient"
@@ -25,19 +26,30 @@ import (
 const (
 	// A scale cannot be watched. It is read every scalePeriod, and scalePause after its gang gains or loses a pod.
 	scalePeriod, scalePause = 5 * time.Second, 200 * time.Millisecond
-	scaleReaders            = 4
+	// Anyone who may create pods may name owners, so each namespace has its own reader and its own rate.
+	readsPerSecond, readBurst = 10, 100
+	// pollSpacing stretches the period where a namespace has many owners, so that half of its rate is left for news.
+	pollSpacing = 2 * time.Second / readsPerSecond
 )
 
 // Scales keeps the scale of the owners that gangs have asked about.
 type Scales struct {
+	// ctx ends with the process.
+	ctx     context.Context
 	client  rest.Interface
 	changed func(cluster.GangKey)
-	work    workqueue.TypedDelayingInterface[cluster.GangKey]
 
-	mu     sync.Mutex
-	owners map[cluster.GangKey]*scaled
+	mu         sync.Mutex
+	namespaces map[string]*namespace
 	// resources has the plural of each kind that was found to have a scale.
 	resources map[schema.GroupVersionKind]string
+}
+
+// namespace exists while it has owners.
+type namespace struct {
+	owners map[cluster.GangKey]*scaled
+	work   workqueue.TypedDelayingInterface[cluster.GangKey]
+	stop   context.CancelFunc
 }
 
 type scaled struct {
@@ -47,26 +59,28 @@ type scaled struct {
 }
 
 // NewScales takes a client at the root of the API server. It calls changed without a lock of its own.
-func NewScales(client rest.Interface, changed func(cluster.GangKey)) *Scales {
-	return &Scales{
-		client: client, changed: changed, work: workqueue.NewTypedDelayingQueue[cluster.GangKey](),
-		owners: map[cluster.GangKey]*scaled{}, resources: map[schema.GroupVersionKind]string{},
-	}
+func NewScales(ctx context.Context, client rest.Interface, changed func(cluster.GangKey)) *Scales {
+	return &Scales{ctx: ctx, client: client, changed: changed, namespaces: map[string]*namespace{}, resources: map[schema.GroupVersionKind]string{}}
 }
 
 // Read implements workload.Scales. The gang has its owner's name and UID.
 func (s *Scales) Read(gang cluster.GangKey, ref *metav1.OwnerReference, pods int) workload.Scale {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	owner := s.owners[gang]
+	n := s.namespaces[gang.Namespace]
+	if n == nil {
+		n = s.startReader()
+		s.namespaces[gang.Namespace] = n
+	}
+	owner := n.owners[gang]
 	switch {
 	case owner == nil:
 		owner = &scaled{workload.Scale{Unknown: "its scale has not been read yet"}, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind), pods}
-		s.owners[gang] = owner
-		s.work.Add(gang)
+		n.owners[gang] = owner
+		n.work.Add(gang)
 	case owner.pods != pods:
 		owner.pods = pods
-		s.work.AddAfter(gang, scalePause)
+		n.work.AddAfter(gang, scalePause)
 	}
 	return owner.Scale
 }
@@ -75,33 +89,38 @@ func (s *Scales) Read(gang cluster.GangKey, ref *metav1.OwnerReference, pods int
 func (s *Scales) Forget(gang cluster.GangKey) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.owners, gang)
+	if n := s.namespaces[gang.Namespace]; n != nil {
+		if delete(n.owners, gang); len(n.owners) == 0 {
+			n.stop()
+			delete(s.namespaces, gang.Namespace)
+		}
+	}
 }
 
-// Start returns at once.
-func (s *Scales) Start(ctx context.Context) {
-	context.AfterFunc(ctx, s.work.ShutDown)
-	for range scaleReaders {
-		go func() {
-			for gang, done := s.work.Get(); !done; gang, done = s.work.Get() {
-				s.refresh(ctx, gang)
-				s.work.Done(gang)
+func (s *Scales) startReader() *namespace {
+	ctx, stop := context.WithCancel(s.ctx)
+	n := &namespace{map[cluster.GangKey]*scaled{}, workqueue.NewTypedDelayingQueue[cluster.GangKey](), stop}
+	context.AfterFunc(ctx, n.work.ShutDown)
+	go func() {
+		limiter := flowcontrol.NewTokenBucketRateLimiter(readsPerSecond, readBurst)
+		for gang, done := n.work.Get(); !done; gang, done = n.work.Get() {
+			s.mu.Lock()
+			owner, period := n.owners[gang], max(scalePeriod, time.Duration(len(n.owners))*pollSpacing)
+			s.mu.Unlock()
+			if owner != nil && limiter.Wait(ctx) == nil {
+				s.refresh(ctx, gang, owner)
+				n.work.AddAfter(gang, period)
 			}
-		}()
-	}
+			n.work.Done(gang)
+		}
+	}()
+	return n
 }
 
-func (s *Scales) refresh(ctx context.Context, gang cluster.GangKey) {
-	s.mu.Lock()
-	owner := s.owners[gang]
-	s.mu.Unlock()
-	if owner == nil {
-		return
-	}
+func (s *Scales) refresh(ctx context.Context, gang cluster.GangKey, owner *scaled) {
 	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
 	scale, err := s.fetch(ctx, gang, owner.kind)
-	s.work.AddAfter(gang, scalePeriod)
 
 	s.mu.Lock()
 	was := owner.Scale

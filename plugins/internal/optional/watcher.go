@@ -32,18 +32,33 @@ import (
 const (
 	// lookPeriod is how often the resources that are missing are looked for, and lookPause how often at most.
 	lookPeriod, lookPause = 3 * time.Second, 50 * time.Millisecond
-	// patience is how long a resource that fails to be listed may hold up a gang or a new leader.
+	// patience is how long a resource that fails to be listed may hold up the gangs that depend on it.
 	patience = apiclient.RequestTimeout
 )
 
 // Resource is one to watch where it can be.
 type Resource struct {
 	schema.GroupVersionResource
+	// OnDemand means that it is looked for only once a gang has asked, since most clusters have it and few gangs need it.
+	OnDemand bool
+	// Selector is for its labels.
+	Selector string
 	Indexers cache.Indexers
 	// Read makes what is cached from an object's JSON. It cannot fail, so that no object stops the watch of the others.
 	Read func(meta *metav1.ObjectMeta, data []byte) metav1.Object
 	// Changed gets nil for what did not exist before, or does not after.
 	Changed func(before, after metav1.Object)
+}
+
+// Typed is the Read of a kind of Kubernetes' own. The API server has checked its objects against that very type.
+func Typed[T any, P interface {
+	*T
+	metav1.Object
+}](_ *metav1.ObjectMeta, data []byte) metav1.Object {
+	object := P(new(T))
+	utilruntime.HandleError(utiljson.Unmarshal(data, object))
+	object.SetManagedFields(nil)
+	return object
 }
 
 // Config is what a Watcher needs. It calls the functions without a lock of its own.
@@ -61,9 +76,7 @@ type Config struct {
 // Watcher caches each resource while the cluster serves it and the scheduler may read it.
 type Watcher struct {
 	Config
-	// Ready is closed once those that were available at the start are cached.
-	Ready chan struct{}
-	poke  chan struct{}
+	poke chan struct{}
 
 	mu     sync.Mutex
 	states map[schema.GroupVersionResource]*state
@@ -74,13 +87,15 @@ type state struct {
 	cache cache.Indexer
 	// running means that there is an informer, and refused that the last answer was Forbidden.
 	running, refused bool
+	// demanded means that some gang has ever asked, and looking that a look has yet to end.
+	demanded, looking bool
 	// asked has the gangs that wait for the next look, and told those that have had one.
 	asked, told sets.Set[cluster.GangKey]
 }
 
 // NewWatcher makes no request.
 func NewWatcher(config Config) *Watcher {
-	w := &Watcher{Config: config, Ready: make(chan struct{}), poke: make(chan struct{}, 1), states: map[schema.GroupVersionResource]*state{}}
+	w := &Watcher{Config: config, poke: make(chan struct{}, 1), states: map[schema.GroupVersionResource]*state{}}
 	for _, r := range config.Resources {
 		w.states[r.GroupVersionResource] = &state{asked: sets.New[cluster.GangKey](), told: sets.New[cluster.GangKey]()}
 	}
@@ -103,9 +118,27 @@ func (w *Watcher) Unavailable(resource schema.GroupVersionResource, gang cluster
 		return true
 	}
 	s.asked.Insert(gang)
+	s.demanded = true
+	w.lookSoon()
+	return false
+}
+
+func (w *Watcher) lookSoon() {
 	select {
 	case w.poke <- struct{}{}:
 	default:
+	}
+}
+
+// Awaited reports whether some gang's description is about to change: it has asked and has no answer yet, or has not
+// heard yet of a cache that is filled.
+func (w *Watcher) Awaited() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range w.states {
+		if len(s.asked) > 0 || s.looking && s.cache != nil {
+			return true
+		}
 	}
 	return false
 }
@@ -128,15 +161,12 @@ func (w *Watcher) change(r *Resource, edit func(*state)) {
 
 // Run returns when the context ends.
 func (w *Watcher) Run(ctx context.Context) {
-	w.look(ctx)
-	close(w.Ready)
-	for apiclient.Sleep(ctx, lookPause) {
+	for w.look(ctx); apiclient.Sleep(ctx, lookPause); w.look(ctx) {
 		select {
 		case <-ctx.Done():
 		case <-w.poke:
 		case <-time.After(lookPeriod):
 		}
-		w.look(ctx)
 	}
 }
 
@@ -146,8 +176,8 @@ func (w *Watcher) look(ctx context.Context) {
 	for i := range w.Resources {
 		r := &w.Resources[i]
 		w.change(r, func(s *state) {
-			if !s.running || len(s.asked) > 0 {
-				missing[r] = s.asked.UnsortedList()
+			if wanted := s.demanded || !r.OnDemand; !s.looking && (wanted && !s.running || len(s.asked) > 0) {
+				missing[r], s.looking = s.asked.UnsortedList(), true
 			}
 		})
 	}
@@ -159,23 +189,32 @@ func (w *Watcher) look(ctx context.Context) {
 	if err := apiclient.Insist(ctx, func(ctx context.Context) error { return get(ctx, w.Discovery.Get().AbsPath("/apis"), &groups) }); err != nil && ctx.Err() == nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Cannot find out which operators' objects the cluster serves")
 	}
-	var all sync.WaitGroup
 	for r, asked := range missing {
-		all.Go(func() {
+		// Each by itself, so that one whose list fails holds up no other.
+		go func() {
 			if hasVersion(&groups, r.GroupVersion()) {
 				w.start(ctx, r)
 			}
-			w.change(r, func(s *state) {
-				// A gang may have been forgotten meanwhile.
-				s.told.Insert(slices.DeleteFunc(slices.Clone(asked), func(gang cluster.GangKey) bool { return !s.asked.Has(gang) })...)
-				s.asked.Delete(asked...)
-			})
-			if len(asked) > 0 {
-				w.Answered(asked)
-			}
-		})
+			w.answer(r, asked)
+		}()
 	}
-	all.Wait()
+}
+
+// answer ends a look. The gangs are Awaited until they have heard.
+func (w *Watcher) answer(r *Resource, asked []cluster.GangKey) {
+	w.change(r, func(s *state) {
+		// A gang may have been forgotten meanwhile.
+		s.told.Insert(slices.DeleteFunc(slices.Clone(asked), func(gang cluster.GangKey) bool { return !s.asked.Has(gang) })...)
+	})
+	if len(asked) > 0 {
+		w.Answered(asked)
+	}
+	w.change(r, func(s *state) {
+		maps.DeleteFunc(s.asked, func(gang cluster.GangKey, _ sets.Empty) bool { return s.told.Has(gang) })
+		if s.looking = false; len(s.asked) > 0 {
+			w.lookSoon()
+		}
+	})
 }
 
 func get[T any](ctx context.Context, request *rest.Request, into *T) error {
@@ -233,7 +272,8 @@ func (w *Watcher) watch(ctx context.Context, r *Resource, filled func()) error {
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	informer := dynamicinformer.NewFilteredDynamicInformer(w.Client, r.GroupVersionResource, metav1.NamespaceAll, 0, maps.Clone(r.Indexers), nil).Informer()
+	informer := dynamicinformer.NewFilteredDynamicInformer(w.Client, r.GroupVersionResource, metav1.NamespaceAll, 0, maps.Clone(r.Indexers),
+		func(options *metav1.ListOptions) { options.LabelSelector = r.Selector }).Informer()
 	registration, err := informer.AddEventHandler(r.handler())
 	if err := errors.Join(err, informer.SetTransform(r.transform), informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
 		if unavailable(err) {

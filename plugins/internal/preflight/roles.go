@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/features"
 
 	"muster.dev/muster/internal/apiservice"
 	"muster.dev/muster/plugins/internal/operator"
@@ -21,6 +22,10 @@ var laterFeatures = []struct {
 	}},
 	{"reading the operators' own objects", operatorRules()},
 	{"CompositePodGroups", []rule{{group: "scheduling.k8s.io", resources: "compositepodgroups", verbs: read, optional: true}}},
+	{"planning the devices of pods that come later", []rule{
+		{group: "resource.k8s.io", resources: "resourceclaimtemplates", verbs: read, gate: features.DynamicResourceAllocation},
+	}},
+	{"planning a LeaderWorkerSet's group by its own revision", []rule{{group: "apps", resources: "controllerrevisions", verbs: read}}},
 	{"a percentage of the pods of an owner of another kind", []rule{{group: "*", resources: "*/scale", verbs: "get"}}},
 }
 

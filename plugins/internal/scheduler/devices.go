@@ -28,10 +28,12 @@ func (d *Driver) watchDevices() (err error) {
 	d.devices, err = devicewatch.Start(d.ctx, devicewatch.Config{
 		Handle: handle, Features: features, Client: d.writer,
 		Update: d.update, State: d.state, Nodes: d.nodes, Schedules: d.schedules, SetPod: d.setPod, RemovePod: d.removePod,
+		Redescribe: d.redescribeDependents,
 	})
 	if err != nil {
 		return err
 	}
+	d.owners.Devices = d.devices
 	informers := d.Informers.Resource().V1()
 	return errors.Join(follow(d, informers.DeviceClasses().Informer(), d.devices.ClassChanged),
 		follow(d, informers.ResourceSlices().Informer(), d.devices.SliceChanged))

@@ -43,12 +43,10 @@ func (d *Driver) follow(ctx context.Context) {
 }
 
 func (d *Driver) lead(ctx context.Context) {
-	for _, cached := range []chan struct{}{d.podGroups.discovered, d.optional.Ready} {
-		select {
-		case <-cached:
-		case <-ctx.Done():
-			return
-		}
+	select {
+	case <-d.podGroups.discovered:
+	case <-ctx.Done():
+		return
 	}
 	if !until(ctx, func() bool {
 		return !slices.ContainsFunc(d.synced, func(synced cache.InformerSynced) bool { return !synced() })
@@ -60,6 +58,10 @@ func (d *Driver) lead(ctx context.Context) {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot check that the pod watch is up to date")
 		}
 		d.awaitOwners(ctx)
+	}
+	// Only a start that has gangs of such a kind waits for the operators' objects.
+	if !until(ctx, d.allDescribed) {
+		return
 	}
 	d.update(d.relearnRefusals)
 	if d.devices != nil {
@@ -79,6 +81,11 @@ func (d *Driver) lead(ctx context.Context) {
 	go paced(ctx, reportPeriod, reportShare, d.publish)
 	go paced(ctx, estimatePeriod, estimateShare, d.estimate)
 	go paced(ctx, retryPeriod, 1, func() { d.update(d.state.Reconsider) })
+}
+
+func (d *Driver) allDescribed() (all bool) {
+	d.read(func() { all = !d.optional.Awaited() })
+	return all
 }
 
 func until(ctx context.Context, done func() bool) bool {

@@ -9,16 +9,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1alpha3 "k8s.io/api/scheduling/v1alpha3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/optional"
 	"muster.dev/muster/plugins/internal/workload"
@@ -32,14 +33,9 @@ func (d *Driver) describe(key cluster.GangKey, pods iter.Seq[*cluster.Pod]) clus
 	for _, name := range described.Reads {
 		d.dependents.Add(name, key)
 	}
-	for _, role := range described.Roles {
-		if role.Template != nil && d.devices != nil {
-			d.devices.ReadTemplate(role.Template)
-		}
-	}
-	if described.Warning == "" {
+	if described.Warning.Reason == "" {
 		delete(d.warnings, key)
-	} else if described.Warning != d.warnings[key].text && !described.Provisional {
+	} else if described.Warning != d.warnings[key].Wait && !described.Provisional {
 		d.warnings[key] = warning{described.Owner, described.Warning}
 		d.warn(d.warnings[key])
 	}
@@ -49,13 +45,13 @@ func (d *Driver) describe(key cluster.GangKey, pods iter.Seq[*cluster.Pod]) clus
 // warning is about something that a gang states and Muster ignores.
 type warning struct {
 	owner corev1.ObjectReference
-	text  string
+	explain.Wait
 }
 
 // warn does nothing on a replica that does not lead.
 func (d *Driver) warn(w warning) {
 	if d.Board.Latest() != nil {
-		d.Recorder.Eventf(&w.owner, nil, corev1.EventTypeWarning, string(v1alpha1.QueueNotFound), "Scheduling", "%s", w.text)
+		d.Recorder.Eventf(&w.owner, nil, corev1.EventTypeWarning, string(w.Reason), "Scheduling", "%s", w.Message)
 	}
 }
 
@@ -91,7 +87,14 @@ func (d *Driver) rereadDependents(owner types.UID) {
 	}
 }
 
+func (d *Driver) redescribeDependents(owner types.UID) {
+	for key := range d.dependents.RightOf(owner) {
+		d.state.Redescribe(key)
+	}
+}
+
 func (d *Driver) rereadAll() {
+	clear(d.owners.Siblings)
 	var keys []cluster.GangKey
 	d.state.RedescribeAll(func(key cluster.GangKey) bool {
 		keys = append(keys, key)
@@ -104,16 +107,33 @@ func (d *Driver) rereadAll() {
 
 // watchOperators has to come before the watch of finished pods, whose index depends on the kinds.
 func (d *Driver) watchOperators() (err error) {
+	d.owners.Profiles = sets.KeySet(d.args)
 	if d.owners.Kinds, err = workloadKinds(d.args); err != nil {
 		return err
 	}
-	client, err := dynamic.NewForConfig(rest.AddUserAgent(rest.CopyConfig(d.Client), "muster"))
-	if err != nil {
+	// These have rate limits of their own, so that no number of owners holds up a write.
+	config := rest.AddUserAgent(rest.CopyConfig(d.Client), "muster")
+	client, clientErr := dynamic.NewForConfig(config)
+	root, rootErr := discovery.NewDiscoveryClientForConfig(config)
+	if err := cmp.Or(clientErr, rootErr); err != nil {
 		return fmt.Errorf("making a client for operators' objects: %w", err)
 	}
+	concerning := func(name func(metav1.Object) types.UID) func(before, after metav1.Object) {
+		return func(before, after metav1.Object) {
+			d.update(func() { d.redescribeDependents(name(cmp.Or(after, before))) })
+		}
+	}
 	resources := []optional.Resource{{
-		GroupVersionResource: composite.Resource, Indexers: composite.Indexers, Read: readComposite,
+		GroupVersionResource: composite.Resource, Indexers: composite.Indexers, Read: optional.Typed[schedulingv1alpha3.CompositePodGroup],
 		Changed: func(before, after metav1.Object) { d.update(func() { d.treeChanged(before, after) }) },
+	}, {
+		GroupVersionResource: workload.ClaimTemplates, OnDemand: true, Read: optional.Typed[resourcev1.ResourceClaimTemplate],
+		Changed: concerning(func(o metav1.Object) types.UID { return workload.ClaimName(o.GetNamespace(), o.GetName()) }),
+	}, {
+		GroupVersionResource: operator.Revisions, OnDemand: true, Selector: operator.RevisionSelector, Indexers: operator.RevisionIndexers,
+		Read: operator.ReadRevision, Changed: concerning(func(o metav1.Object) types.UID {
+			return workload.Name(operator.LeaderWorkerSet.Name, o.GetNamespace(), o.GetLabels()[operator.LWSName])
+		}),
 	}}
 	for _, kind := range d.owners.Kinds.All() {
 		resources = append(resources, optional.Resource{
@@ -128,22 +148,13 @@ func (d *Driver) watchOperators() (err error) {
 			}
 		})
 	}
-	root := d.writer.Discovery().RESTClient()
 	d.optional = optional.NewWatcher(optional.Config{
-		Resources: resources, Client: client, Discovery: root,
+		Resources: resources, Client: client, Discovery: root.RESTClient(),
 		Switched: func() { d.update(d.rereadAll) }, Answered: func(keys []cluster.GangKey) { redescribe(keys...) },
 	})
-	d.scales = optional.NewScales(root, func(key cluster.GangKey) { redescribe(key) })
-	d.owners.Optional, d.owners.Scales = d.optional, d.scales
+	d.scales = optional.NewScales(d.ctx, root.RESTClient(), func(key cluster.GangKey) { redescribe(key) })
+	d.owners.Optional, d.owners.Scales, d.owners.Siblings = d.optional, d.scales, composite.Siblings{}
 	return nil
-}
-
-func readComposite(meta *metav1.ObjectMeta, data []byte) metav1.Object {
-	group := &schedulingv1alpha3.CompositePodGroup{}
-	// The API server has checked it against this very type.
-	utilruntime.HandleError(utiljson.Unmarshal(data, group))
-	group.ObjectMeta = *meta
-	return group
 }
 
 // objectChanged passes over the many changes to a status that say nothing about the gang.
@@ -161,6 +172,7 @@ func (d *Driver) objectChanged(before, after metav1.Object) {
 // treeChanged is for a CompositePodGroup or a child of one.
 func (d *Driver) treeChanged(before, after metav1.Object) {
 	if !sameButForStatus(before, after) {
+		clear(d.owners.Siblings)
 		d.rereadDependents(workload.TreesName(cmp.Or(after, before).GetNamespace()))
 	}
 }

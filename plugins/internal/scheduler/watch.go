@@ -18,6 +18,7 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/workload"
 )
 
@@ -78,7 +79,6 @@ func (d *Driver) watch() error {
 	}
 	go d.podGroups.discover(d.ctx)
 	go d.optional.Run(d.ctx)
-	d.scales.Start(d.ctx)
 	go d.follow(d.ctx)
 	return errors.Join(errs...)
 }
@@ -119,15 +119,9 @@ func ownerChanged[T interface {
 }](d *Driver) func(before, after T) {
 	return func(before, after T) {
 		var none T
-		// The pods' indexes depend on their owner's spec.
-		if after != none && (before == none || before.GetGeneration() != after.GetGeneration() || before.GetUID() != after.GetUID()) {
-			d.rereadDependents(after.GetUID())
-		}
 		for _, owner := range []T{before, after} {
 			if owner != none {
-				for key := range d.dependents.RightOf(owner.GetUID()) {
-					d.state.Redescribe(key)
-				}
+				d.redescribeDependents(owner.GetUID())
 			}
 		}
 		if before != none && (after == none || after.GetUID() != before.GetUID()) {
@@ -147,9 +141,7 @@ func (d *Driver) replicaSetChanged(before, after *appsv1.ReplicaSet) {
 	}
 	for _, set := range []*appsv1.ReplicaSet{before, after} {
 		if set != nil {
-			for key := range d.dependents.RightOf(workload.ControllerUID(set)) {
-				d.state.Redescribe(key)
-			}
+			d.redescribeDependents(workload.ControllerUID(set))
 		}
 	}
 	ownerChanged[*appsv1.ReplicaSet](d)(before, after)
@@ -163,12 +155,22 @@ func (d *Driver) jobChanged(before, after *batchv1.Job) {
 			}
 		}
 	}
+	// The indexes of a JobSet's pods depend on their Job's spec, as those of a StatefulSet's do on its.
+	if after != nil && after.Labels[operator.JobSetName] != "" && (before == nil || newSpec(before, after)) {
+		d.rereadDependents(after.UID)
+	}
 	ownerChanged[*batchv1.Job](d)(before, after)
+}
+
+func newSpec(before, after metav1.Object) bool {
+	return before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration()
 }
 
 func (d *Driver) statefulSetChanged(before, after *appsv1.StatefulSet) {
 	if after != nil {
-		d.state.Redescribe(workload.WorkersKey(after))
+		if d.state.Redescribe(workload.WorkersKey(after)); before == nil || newSpec(before, after) {
+			d.rereadDependents(after.UID)
+		}
 	}
 	ownerChanged[*appsv1.StatefulSet](d)(before, after)
 }

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -212,7 +213,7 @@ func (o *Owners) identify(pod *corev1.Pod, member *operator.Member, was cluster.
 		return key
 	}
 	if member.Kind != nil {
-		if key, needsObject := operatedKey(pod, member); !needsObject || o.CacheOf(member.Kind.Resource) != nil {
+		if key, needsObject := operatedKey(pod, member); !needsObject || o.isOneGang(pod, member) {
 			return key
 		}
 	}
@@ -223,10 +224,29 @@ func (o *Owners) identify(pod *corev1.Pod, member *operator.Member, was cluster.
 	case key.Kind != KindReplicaSet:
 		return key
 	}
-	if _, cached := o.replicaSet(key); !cached && rollsOut(was) {
+	set, cached := o.replicaSet(key)
+	if !cached && rollsOut(was) {
 		return was
+	} else if !cached {
+		return key
 	}
-	return o.Top(key)
+	if above, has := aboveReplicaSet(set); has {
+		return above
+	}
+	return key
+}
+
+// isOneGang is true too of an object that is not cached yet, so that its pods wait for it. No gang spans two profiles.
+func (o *Owners) isOneGang(pod *corev1.Pod, member *operator.Member) bool {
+	store := o.CacheOf(member.Kind.Resource)
+	object, cached := Named[*operator.Object](store, pod.Namespace, member.Object)
+	if !cached {
+		return store != nil
+	}
+	inOtherProfile := func(part operator.Part) bool {
+		return part.Template != nil && part.Template.Spec.SchedulerName != pod.Spec.SchedulerName && o.Profiles.Has(part.Template.Spec.SchedulerName)
+	}
+	return object.Divided == "" && (!slices.ContainsFunc(object.Parts, inOtherProfile) || annotation.AsksForGang(object.Annotations))
 }
 
 // rollsOut reports whether the gang has ReplicaSets for its revisions.

@@ -4,13 +4,16 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload/composite"
 )
 
 // Owners is the informers' caches that gangs are described from. Nothing here asks the API server.
@@ -24,11 +27,27 @@ type Owners struct {
 	CoschedulingGroups, NativeGroups cache.Indexer
 	Queues                           cache.Store
 
-	Kinds operator.Kinds
-	// Optional has the operators' objects and the CompositePodGroups.
+	// Profiles has the scheduler names that are Muster's.
+	Profiles sets.Set[string]
+	Kinds    operator.Kinds
+	// Optional has the operators' objects and revisions, the CompositePodGroups and the ClaimTemplates.
 	Optional Optional
 	Scales   Scales
+	// Devices is nil without DRA.
+	Devices Devices
+	// Siblings has to be cleared when a CompositePodGroup or a child of one changes.
+	Siblings composite.Siblings
 }
+
+// Devices is what DRA would give a pod.
+type Devices interface {
+	// ReadTemplate adds them to the spec of a pod that does not exist yet. specs has its ResourceClaimTemplates by name.
+	// The error is for a ResourceClaim that is missing.
+	ReadTemplate(spec *cluster.PodSpec, specs map[string]*resourcev1.ResourceClaimSpec) error
+}
+
+// ClaimTemplates is the optional resource that the claims of pods to come are read from.
+var ClaimTemplates = resourcev1.SchemeGroupVersion.WithResource("resourceclaimtemplates")
 
 // Optional is the resources that the cluster may not serve, or not let the scheduler read.
 type Optional interface {
@@ -72,6 +91,12 @@ func GroupName(namespace, name string) types.UID { return Name("PodGroup", names
 
 // TreesName is the Name of all CompositePodGroups of a namespace and their children.
 func TreesName(namespace string) types.UID { return Name("CompositePodGroup", namespace, "") }
+
+// ClaimName is the Name of a ResourceClaim, and of a ResourceClaimTemplate that is called the same.
+func ClaimName(namespace, name string) types.UID { return Name("ResourceClaim", namespace, name) }
+
+// DevicesName is the Name of all device classes and their devices.
+var DevicesName = Name("DeviceClass", "", "")
 
 const byGang = "muster.dev/gang"
 

@@ -129,7 +129,7 @@ func ControllerUID(object metav1.Object) types.UID {
 
 // Trees has the CompositePodGroups and their children.
 func (o *Owners) Trees() composite.Trees {
-	return composite.Trees{Groups: o.NativeGroups, Composites: o.CacheOf(composite.Resource)}
+	return composite.Trees{Groups: o.NativeGroups, Composites: o.CacheOf(composite.Resource), Siblings: o.Siblings}
 }
 
 // placeInTree moves a pod to the gang of the CompositePodGroup above its PodGroup, if there is one, and returns its index there.

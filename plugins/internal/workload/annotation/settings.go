@@ -41,6 +41,11 @@ func (s Stated[T]) String() string {
 	return fmt.Sprintf("%s %q has %s: %s", s.Source.Kind, s.Source.Meta.Name, s.Key, Quoted(s.Text))
 }
 
+// DisagreementError has two sources of one tier that state different values.
+type DisagreementError string
+
+func (e DisagreementError) Error() string { return "the gang's members disagree: " + string(e) }
+
 // Settings is what annotations say about a gang.
 type Settings struct {
 	Minimum, GroupSize             Stated[Counts]
@@ -128,7 +133,7 @@ func read[T any](into *Stated[T], tiers [][]Source, parse func(string) (T, error
 			case !into.Set():
 				*into = found
 			case !reflect.DeepEqual(value, into.Value):
-				return fmt.Errorf("the gang's members disagree: %s, but %s", *into, found)
+				return DisagreementError(fmt.Sprintf("%s, but %s", *into, found))
 			}
 		}
 		if into.Set() {

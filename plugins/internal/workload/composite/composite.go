@@ -9,6 +9,7 @@ import (
 	schedulingv1alpha3 "k8s.io/api/scheduling/v1alpha3"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
@@ -46,7 +47,13 @@ func ParentOf(object metav1.Object) string {
 }
 
 // Trees is the caches of both kinds. Composites is nil where they cannot be read.
-type Trees struct{ Groups, Composites cache.Indexer }
+type Trees struct {
+	Groups, Composites cache.Indexer
+	Siblings           Siblings
+}
+
+// Siblings remembers, for each CompositePodGroup, its PodGroups' places by age. Each of their pods asks for them.
+type Siblings map[types.UID]map[types.UID]int
 
 // Named returns nil for one that is not cached.
 func (t Trees) Named(namespace, name string) *schedulingv1alpha3.CompositePodGroup {
@@ -137,19 +144,21 @@ func (t Trees) Place(group *schedulingv1beta1.PodGroup) (role string, ordinal in
 	if parent == nil {
 		return group.Name, -1
 	}
-	siblings := childrenIn[*schedulingv1beta1.PodGroup](t.Groups, parent)
+	siblings := t.Siblings[parent.UID]
+	if _, known := siblings[group.UID]; !known {
+		siblings = map[types.UID]int{}
+		for i, sibling := range slices.SortedFunc(slices.Values(childrenIn[*schedulingv1beta1.PodGroup](t.Groups, parent)), olderFirst) {
+			siblings[sibling.UID] = i
+		}
+		t.Siblings[parent.UID] = siblings
+	}
 	if len(siblings) <= needed(parent) {
 		if GroupTopology(group) != "" {
 			return group.Name, 0
 		}
 		return group.Name, -1
 	}
-	for _, sibling := range siblings {
-		if olderFirst(sibling, group) < 0 {
-			ordinal++
-		}
-	}
-	return parent.Name, ordinal
+	return parent.Name, siblings[group.UID]
 }
 
 // Role is one PodGroup, or several equal ones of which Needed have to start.

@@ -34,7 +34,7 @@ type Description struct {
 	// Reads has the Names of the objects that it depends on, beside the pods' Dependencies.
 	Reads []types.UID
 	// Warning is about something that is ignored.
-	Warning string
+	Warning explain.Wait
 }
 
 // source is an object whose annotations are about a gang.
@@ -51,8 +51,9 @@ type description struct {
 	annotation.Settings
 	roles role.Gang
 	// hint is a queue that was meant for another system.
-	hint  annotation.Stated[string]
-	reads []types.UID
+	hint    annotation.Stated[string]
+	reads   []types.UID
+	warning explain.Wait
 	// children has the gangs that a CompositePodGroup's pods name.
 	children []cluster.GangKey
 }
@@ -71,9 +72,9 @@ func Gang(o *workload.Owners, key cluster.GangKey, pods iter.Seq[*cluster.Pod], 
 		d.own("v1", annotation.On("Pod", &d.pods[first].Object.ObjectMeta))
 	}
 	d.describeKind()
-	warning := d.applySettings()
+	d.applySettings()
 	d.checkPods()
-	return Description{d.spec, d.reads, warning}
+	return Description{d.spec, d.reads, d.warning}
 }
 
 func (d *description) describeKind() {
@@ -124,6 +125,13 @@ func (d *description) own(apiVersion string, owner source) {
 func (d *description) refuse(reason v1alpha1.Reason, format string, args ...any) {
 	if d.spec.Problem.Reason == "" {
 		d.spec.Problem = explain.Waitf(reason, format, args...)
+	}
+}
+
+// warn keeps the first warning.
+func (d *description) warn(reason v1alpha1.Reason, format string, args ...any) {
+	if d.warning.Reason == "" {
+		d.warning = explain.Waitf(reason, format, args...)
 	}
 }
 
@@ -258,7 +266,7 @@ func (d *description) sendEventsTo(ref *metav1.OwnerReference) {
 	}
 }
 
-func (d *description) applySettings() (warning string) {
+func (d *description) applySettings() {
 	spec := &d.spec
 	spec.RequiredTopology = cmp.Or(spec.RequiredTopology, d.Required.Value)
 	spec.PreferredTopology = d.Preferred.Value
@@ -277,7 +285,7 @@ func (d *description) applySettings() (warning string) {
 		d.awaitOwner(cluster.GangKey{Kind: "namespace", Name: d.key.Namespace})
 	}
 	spec.Queue = cmp.Or(d.Queue.Value, spec.NamespaceQueue, v1alpha1.DefaultQueue)
-	return d.followHint()
+	d.followHint()
 }
 
 // podDeadline is the longest activeDeadlineSeconds, if every pod has one.

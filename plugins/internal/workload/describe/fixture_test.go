@@ -13,11 +13,13 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1alpha3 "k8s.io/api/scheduling/v1alpha3"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 	coscheduling "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
@@ -25,6 +27,7 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/engine"
+	"muster.dev/muster/plugins/internal/core/resource"
 	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/composite"
@@ -124,6 +127,16 @@ func (*world) Unavailable(schema.GroupVersionResource, cluster.GangKey) bool { r
 
 func (w *world) Read(cluster.GangKey, *metav1.OwnerReference, int) workload.Scale { return w.scale }
 
+// ReadTemplate takes each device that is claimed for a GPU.
+func (*world) ReadTemplate(spec *cluster.PodSpec, specs map[string]*resourcev1.ResourceClaimSpec) error {
+	for _, claim := range specs {
+		if claim != nil {
+			spec.Request = spec.Request.Plus(resource.Of("nvidia.com/gpu", claim.Devices.Requests[0].Exactly.Count))
+		}
+	}
+	return nil
+}
+
 func newStore(indexers cache.Indexers) cache.Indexer {
 	return cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers)
 }
@@ -135,6 +148,7 @@ func (all objects) world() (*world, error) {
 		Namespaces: newStore(nil), Deployments: newStore(nil), StatefulSets: newStore(nil), DaemonSets: newStore(nil), Queues: newStore(nil),
 		CoschedulingGroups: newStore(nil), NativeGroups: newStore(composite.Indexers),
 		ReplicaSets: newStore(workload.ReplicaSetIndexers), Jobs: newStore(workload.JobIndexers), Kinds: testKinds, Optional: w, Scales: w,
+		Profiles: sets.New("muster", "second"), Devices: w, Siblings: composite.Siblings{},
 	}
 	w.FinishedPods = []cache.Indexer{newStore(w.FinishedPodIndexers())}
 	for _, object := range append(objects{aNamespace()}, all...) {
@@ -208,7 +222,12 @@ func (w *world) storeOf(object metav1.Object) cache.Store {
 		return w.NativeGroups
 	case *schedulingv1alpha3.CompositePodGroup:
 		return w.serve(composite.Resource, composite.Indexers)
+	case *resourcev1.ResourceClaimTemplate:
+		return w.serve(workload.ClaimTemplates, nil)
 	case *operator.Object:
+		if object.Labels[operator.LWSRevision] != "" {
+			return w.serve(operator.Revisions, operator.RevisionIndexers)
+		}
 		return w.serve(object.Kind.Resource, nil)
 	default:
 		return w.FinishedPods[0]

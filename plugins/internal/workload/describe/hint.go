@@ -1,7 +1,6 @@
 package describe
 
 import (
-	"fmt"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,16 +32,16 @@ func (d *description) readHint(tiers ...[]source) {
 }
 
 // followHint does not make the gang wait for a Queue that is missing: whoever wrote the hint never asked for one.
-func (d *description) followHint() (warning string) {
+func (d *description) followHint() {
 	if !d.hint.Set() || d.Queue.Set() || d.hint.Value == d.spec.Queue {
-		return ""
+		return
 	}
 	name := d.hint.Value
 	d.reads = append(d.reads, workload.QueueName(name))
 	if _, exists := workload.Named[metav1.Object](d.Queues, "", name); exists {
 		d.spec.Queue = name
-		return ""
+		return
 	}
-	return fmt.Sprintf("%s, but there is no Queue of that name, so gang %q is in queue %q: create the Queue, or name one in the annotation %s",
+	d.warn(v1alpha1.QueueNotFound, "%s, but there is no Queue of that name, so gang %q is in queue %q: create the Queue, or name one in the annotation %s",
 		d.hint, d.key.GangName(), d.spec.Queue, v1alpha1.QueueAnnotation)
 }

@@ -64,7 +64,7 @@ func (d *description) jobSet(key cluster.GangKey, g *group) {
 	}
 	s, newest := &jobSet{created: map[string]int{}, unfinished: map[string]int{}}, pods[len(pods)-1].Object
 	var gone bool
-	if s.chain, gone = d.findFor(newest); s.object() != nil && key.UID != "" && s.object().UID != key.UID {
+	if s.chain, gone = d.findAs(operator.JobSet, newest); s.object() != nil && key.UID != "" && s.object().UID != key.UID {
 		s.chain, gone = nil, true
 		d.awaitOwner(key)
 	}

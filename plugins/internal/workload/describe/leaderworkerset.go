@@ -45,7 +45,8 @@ func (d *description) leaderWorkerSet() {
 	g.workers, _ = workload.Named[*appsv1.StatefulSet](d.StatefulSets, d.key.Namespace, d.key.Name)
 	g.size = d.groupSize(g.speaker)
 	var gone bool
-	g.chain, gone = d.findFor(g.speaker)
+	g.chain, gone = d.findAs(operator.LeaderWorkerSet, g.speaker)
+	d.findRevision(g)
 
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
 		stale := g.hasLeader && counts(p) && g.outlived(p.Object)
@@ -71,6 +72,17 @@ func (d *description) leaderWorkerSet() {
 		d.sendEventsTo(metav1.GetControllerOfNoCopy(g.leaders))
 	}
 	d.groupRoles(g, parts, !gone && !g.stopped() && g.wanted(pods))
+}
+
+// findRevision gives a group that a rollout has not reached, or that a partition holds back, its own templates.
+func (d *description) findRevision(g *lwsGroup) {
+	hash := g.speaker.Labels[operator.LWSRevision]
+	if g.object() == nil || g.leaders == nil || hash == g.leaders.Spec.Template.Labels[operator.LWSRevision] {
+		return
+	}
+	if revisions := d.optional(operator.Revisions); revisions != nil {
+		g.chain[len(g.chain)-1] = g.object().AtRevision(revisions, hash)
+	}
 }
 
 func (d *description) groupSize(pod *corev1.Pod) int {

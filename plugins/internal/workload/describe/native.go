@@ -50,6 +50,8 @@ func (d *description) readNativeGroup(name string) *schedulingv1beta1.PodGroup {
 	d.checkNativeGroup(stored, d.pods)
 	d.spec.RequiredTopology = composite.GroupTopology(stored)
 	if composite.ParentOf(stored) != "" {
+		// Root says why the gang waits if they cannot be had.
+		d.optional(composite.Resource)
 		if root, err := d.Trees().Root(stored); err != nil {
 			d.spec.Provisional = true
 			d.refuse(v1alpha1.WaitingForMembers, "%v", err)

@@ -5,8 +5,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
@@ -61,12 +63,8 @@ func (d *description) find(kind *operator.Kind, name string) (c chain, gone bool
 
 func (d *description) findOne(kind *operator.Kind, name string) (object *operator.Object, gone bool) {
 	d.reads = append(d.reads, workload.Name(kind.Name, d.key.Namespace, name))
-	store := d.CacheOf(kind.Resource)
+	store := d.optional(kind.Resource)
 	if store == nil {
-		// Its CRD may have been installed a moment ago. A gang that has had a node must not lose its room over that.
-		if d.Optional != nil && !d.Optional.Unavailable(kind.Resource, d.key) && d.fresh() {
-			d.awaitOwner(cluster.GangKey{Kind: kind.Name, Name: name})
-		}
 		return nil, false
 	}
 	object, cached := workload.Named[*operator.Object](store, d.key.Namespace, name)
@@ -74,8 +72,30 @@ func (d *description) findOne(kind *operator.Kind, name string) (object *operato
 		d.awaitOwner(cluster.GangKey{Kind: kind.Name, Name: name})
 	} else if object.Unreadable != "" {
 		d.refuse(v1alpha1.InvalidSpec, "%s %q cannot be read: %.*s", kind.Name, name, maxNote, object.Unreadable)
+	} else if d.Devices != nil && slices.ContainsFunc(object.Parts, hasClaims) {
+		// A restart waits for no list, so that has to begin before.
+		d.optional(workload.ClaimTemplates)
 	}
 	return object, !cached
+}
+
+// optional returns nil for a resource that is not cached, and makes the gang wait until that has been looked for: its
+// CRD may have been installed a moment ago. A gang that has had a node must not lose its room over that.
+func (d *description) optional(resource schema.GroupVersionResource) cache.Indexer {
+	store := d.CacheOf(resource)
+	if store == nil && d.Optional != nil && !d.Optional.Unavailable(resource, d.key) && d.fresh() {
+		d.spec.Provisional = true
+		d.refuse(v1alpha1.WaitingForMembers, "the gang depends on %s, which the scheduler has yet to list", resource.GroupResource())
+	}
+	return store
+}
+
+// findAs is findFor in a gang that is described as one kind. Its pods may have any labels.
+func (d *description) findAs(kind *operator.Kind, pod *corev1.Pod) (c chain, gone bool) {
+	if d.Kinds.MemberOf(pod).Kind != kind {
+		return nil, false
+	}
+	return d.findFor(pod)
 }
 
 // findFor returns nothing for a pod of no operator, or one that its object has left behind.
@@ -133,6 +153,9 @@ func (d *description) readQueueAbove(owners ...*metav1.ObjectMeta) {
 		return
 	}
 	c, _ := d.findFor(d.pods[0].Object)
+	if object := c.object(); object != nil && object.Divided != "" {
+		d.warn(v1alpha1.InvalidSpec, "%s, so its pods start one by one: to make them a gang, state one value on the %s itself", object.Divided, object.Kind.Name)
+	}
 	for _, owner := range owners {
 		ref := metav1.GetControllerOfNoCopy(owner)
 		if kind := d.Kinds.Of(ref); kind != nil && c == nil {

@@ -40,19 +40,36 @@ func (d *description) siblingIn(object *operator.Object, pod *corev1.Pod) siblin
 // joins reports whether a part's pods will be in this gang. It compares templates, so that whatever a webhook or the
 // operator does to all pods makes no difference.
 func (d *description) joins(part *operator.Part, known sibling) bool {
-	if part.Template == nil || known.template == nil || slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return p.Role == workload.RoleOf(part) }) {
+	if part.Template == nil || known.template == nil || d.hasPodOf(part) {
 		return true
 	}
 	destination := func(t *corev1.PodTemplateSpec) (to [4]string) {
 		// An operator that makes a PodGroup also sets the scheduler.
 		if d.key.Kind != workload.KindPodGroup {
 			to[0] = t.Spec.SchedulerName
+			if to[0] == known.template.Spec.SchedulerName {
+				to[0] = known.pod.Spec.SchedulerName
+			}
 		}
 		to[1], to[2] = t.Labels[coscheduling.PodGroupLabel], t.Labels[v1alpha1.GangLabel]
 		to[3] = ptr.Deref(ptr.Deref(t.Spec.SchedulingGroup, corev1.PodSchedulingGroup{}).PodGroupName, "")
 		return to
 	}
 	return destination(part.Template) == destination(known.template)
+}
+
+func (d *description) hasPodOf(part *operator.Part) bool {
+	return slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return p.Role == workload.RoleOf(part) })
+}
+
+// mayBeLeftOut is for a gang whose scheduler a mutating policy has set. Some such policies take only the pods that use
+// accelerators, and the gang would then wait for ever for a launcher or a head that runs under another scheduler.
+func (d *description) mayBeLeftOut(part *operator.Part, known sibling) bool {
+	if d.key.Kind == workload.KindPodGroup || part.Template == nil || part.Template.Spec.SchedulerName == known.pod.Spec.SchedulerName || d.hasPodOf(part) {
+		return false
+	}
+	plain := func(p *cluster.Pod) bool { return len(p.Object.Spec.ResourceClaims) == 0 && !p.UsesAccelerators() }
+	return !slices.ContainsFunc(d.pods, plain) && plain(&cluster.Pod{PodSpec: *d.plan(part, nil, known)})
 }
 
 // plan returns the pod that a part's missing ones are planned like.
@@ -75,9 +92,7 @@ func (d *description) templatesToCome(object *operator.Object, parts []*operator
 		if part.Template == nil || part.Size == 0 {
 			continue
 		}
-		meta := part.Template.ObjectMeta
-		meta.Name = object.Name
-		from := annotation.On(fmt.Sprintf("the %s template of %s", cmp.Or(part.Role, "pod"), object.Kind.Name), &meta)
+		from := object.TemplateSource(part)
 		if all = append(all, from); !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return p.Role == workload.RoleOf(part) }) {
 			toCome = append(toCome, from)
 		}
@@ -106,8 +121,8 @@ func (d *description) operated(g *group) {
 	known := d.siblingIn(object, newest)
 	var parts []*operator.Part
 	for i := range object.Parts {
-		if d.joins(&object.Parts[i], known) {
-			parts = append(parts, &object.Parts[i])
+		if part := &object.Parts[i]; d.joins(part, known) && !d.mayBeLeftOut(part, known) {
+			parts = append(parts, part)
 		}
 	}
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return d.leftBy(object, p) })

@@ -3,11 +3,14 @@ package describe
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/operator"
 )
 
 const kubeflowKeys = "training.kubeflow.org/"
@@ -41,6 +44,7 @@ func TestMPIJobs(t *testing.T) {
 		"a launcher that works":       {one(anMPIJob(available(3)+"runLauncherAsWorker: true,", "")), "mpijob-x min=3 keep=5 launcher:1/1 worker:2/4"},
 		"the launcher waits for all":  {one(anMPIJob(waits+available(2), "")), "mpijob-x min=5 keep=5 ahead launcher:1/1,later(0 GPUs) worker:4/4"},
 		"until it has been created":   {one(anMPIJob(waits+available(2), launched)), "mpijob-x min=3 keep=5 ahead launcher:1/1,later(0 GPUs) worker:2/4"},
+		"one that starts pod by pod":  {one(anMPIJob("", "", atLeast+"1")), "mpijob-x min=1 keep=5 launcher:1/1 worker:0/4"},
 		"a launcher anywhere":         {one(anMPIJob("", "", topologyOnly+"Worker")), "mpijob-x min=5 keep=5 launcher:1/1,anywhere worker:4/4"},
 		"a suspended one":             {one(anMPIJob("runPolicy: {suspend: true},", "")), "mpijob-x min=5 keep=0 launcher:1/0 worker:4/0"},
 		"a worker of its namesake":    {append(anMPIJob("", ""), with(mpiWorker(0), func(p *corev1.Pod) { p.OwnerReferences[0].UID = "old" })), "mpijob-x min=6 keep=5 launcher:1/1 worker:5/4"},
@@ -110,6 +114,86 @@ func TestRay(t *testing.T) {
 	}
 }
 
+// Such manifests ran, pod by pod, before their kinds were read.
+func TestTemplatesThatCannotBeOneGangStillRun(t *testing.T) {
+	ray := func(head, workers string, traits ...string) objects {
+		const template = "template: {metadata: {annotations: {%s}}}"
+		return objects{
+			anObject("RayCluster", "x", fmt.Sprintf("spec: {headGroupSpec: {"+template+"}, workerGroupSpecs: [{groupName: gpu, replicas: 1, "+template+"}]}", head, workers), traits...),
+			aPod("w", "RayCluster/x", "ray.io/cluster=x", "ray.io/node-type=worker", "ray.io/group=gpu"),
+		}
+	}
+	const inA, inB, protected = inQueue + "a", inQueue + "b", v1alpha1.PreemptibleAnnotation + ": 'false'"
+	const alone, together = "pod-w min=1 keep=0", "raycluster-x min=2 keep=2 queue=a gpu:1/1 headgroup:1/1"
+	gangTests{
+		"two queues":                        {ray(inA, inB), alone},
+		"a protected head":                  {ray(protected, ""), alone},
+		"the object settles it":             {ray(inA, inB, inA), together},
+		"a minimum of one asks for no gang": {ray(inA, inB, atLeast+"1"), alone},
+		"a queue on one template":           {ray(inA, ""), together},
+		"labels without their operator":     {append(ray("", "")[:1], aReplicaSet("r", 1), aPod("w", "ReplicaSet/r", "ray.io/cluster=y", "ray.io/node-type=worker")), "replicaset-r min=1 keep=1"},
+	}.run(t)
+	refusals(t, v1alpha1.InvalidSpec, map[string]objects{"the gang's members disagree": ray(inA, inB, atLeast+"all")})
+	const want = `the headgroup template of RayCluster "x" has muster.dev/queue: "a", but the gpu template of RayCluster "x" has muster.dev/queue: "b", so its pods start one by one`
+	if _, spec, _ := ray(inA, inB).describe(); !strings.HasPrefix(spec.Warning.Message, want) {
+		t.Errorf("the warning is %q", spec.Warning.Message)
+	}
+}
+
+func TestRolesOfOtherSchedulers(t *testing.T) {
+	job := func(launcher string, gpus int64) objects {
+		worker := with(mpiWorker(0), func(p *corev1.Pod) {
+			requests := corev1.ResourceList{"nvidia.com/gpu": *resource.NewQuantity(gpus, resource.DecimalSI)}
+			p.Spec = corev1.PodSpec{SchedulerName: "muster", Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}}
+		})
+		return objects{anObject("MPIJob", "x", "spec: {mpiReplicaSpecs: {Launcher: {template: "+launcher+"}, Worker: {replicas: 2, template: GPU}}}"), worker}
+	}
+	const all, workers = "mpijob-x min=3 keep=3 launcher:1/1 worker:2/2", "mpijob-x min=2 keep=2 worker:2/2"
+	gangTests{
+		"a policy may take only pods with GPUs": {job("CPU", 8), workers},
+		"then it takes every such pod":          {job("GPU", 8), all},
+		"a policy that takes a pod without":     {job("CPU", 0), all},
+		"a launcher that names Muster itself":   {job("{spec: {schedulerName: muster}}", 8), all},
+		"a launcher that names another":         {job("{spec: {schedulerName: other}}", 0), workers},
+		"a launcher in another profile":         {job("{spec: {schedulerName: second}}", 8), "pod-x-worker-0 min=1 keep=0"},
+	}.run(t)
+}
+
+func TestAPodOfAnotherKindInAJobSetsPodGroup(t *testing.T) {
+	leaving := with(jobOfSet("w", 0, 2, inGroup)[1].(*corev1.Pod), func(p *corev1.Pod) {
+		later(p)
+		p.Spec.NodeName, p.DeletionTimestamp = "node", &p.CreationTimestamp
+	})
+	key, spec, err := append(anMPIJob("", ""), mpiWorker(0, inGroup), leaving,
+		aJobSet("", []string{replicated("w", 1, 2, "GPU", "")}), aPodGroup("g", 2, "JobSet/s")).describe()
+	if err != nil || key.GangName() != "podgroup-g" || spec.Minimum < 2 {
+		t.Errorf("the gang %s has the minimum %d (%v)", key.GangName(), spec.Minimum, err)
+	}
+}
+
+func TestAbsurdSizesAreRefused(t *testing.T) {
+	const huge = "9223372036854775807"
+	for kind, all := range map[string]objects{
+		"MPIJob": {anObject("MPIJob", "x", "spec: {mpiReplicaSpecs: {Launcher: {replicas: -1}, Worker: {replicas: "+huge+"}}}"), mpiWorker(0)},
+		"RayCluster": {
+			anObject("RayCluster", "x", "spec: {workerGroupSpecs: [{replicas: "+huge+", numOfHosts: "+huge+"}]}"),
+			aPod("head", "RayCluster/x", "ray.io/cluster=x", "ray.io/node-type=head", "ray.io/group=headgroup"),
+		},
+		"SparkApplication": {
+			anObject("SparkApplication", "x", "spec: {executor: {instances: "+huge+", cores: "+huge+"}}"),
+			aPod("d", "SparkApplication/x", "sparkoperator.k8s.io/app-name=x", "spark-role=driver"),
+		},
+		operator.JobSet.Name: append(jobOfSet("i", 0, 1), aJobSet("", []string{
+			replicated("i", 1, 1, "CPU", ""), replicated("w", 1<<31-1, 1<<31-1, "{}", "dependsOn: [{name: i, status: Ready}],"),
+		})),
+	} {
+		_, spec, err := all.describe()
+		if err != nil || !strings.HasPrefix(spec.Problem.Message, kind) || !strings.Contains(spec.Problem.Message, "the largest is 100000") || spec.Roles != nil {
+			t.Errorf("a %s has the problem %+v and %d roles (%v)", kind, spec.Problem, len(spec.Roles), err)
+		}
+	}
+}
+
 func TestSparkApplications(t *testing.T) {
 	spark := func(spec, status string) objects {
 		return objects{
@@ -146,6 +230,7 @@ func TestDescribedKinds(t *testing.T) {
 	}.run(t)
 	refusals(t, v1alpha1.InvalidSpec, map[string]objects{
 		`TFJob "x" cannot be read: spec.tfReplicaSpecs.Worker.replicas`: tfJob("Worker: {replicas: many}"),
+		"spec.tfReplicaSpecs.Worker.template is missing":                tfJob("Worker: {replicas: 2}"),
 		"describe the roles of a Flock in workloadKinds":                flock("all"),
 	})
 }

@@ -34,6 +34,11 @@ func (d *description) applyRoles() {
 	d.roles.Started = d.started()
 	problem := d.roles.Apply(&d.Settings, &d.spec)
 	d.spec.Problem = cmp.Or(d.spec.Problem, problem)
+	for _, r := range d.spec.Roles {
+		if r.Template != nil && d.Devices != nil {
+			d.claimDevices(&r)
+		}
+	}
 	if !d.roles.Started && d.key.Kind != workload.KindComposite {
 		d.checkRoles()
 	}

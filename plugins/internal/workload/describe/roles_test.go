@@ -194,8 +194,8 @@ func TestOtherOwners(t *testing.T) {
 func TestKueuesLabelWithoutItsQueueGetsAWarning(t *testing.T) {
 	_, spec, err := append(aSetOf(1, kueueLabel+"=q"), aNamespace(inQueue+"n")).describe()
 	const want = `ReplicaSet "r" has kueue.x-k8s.io/queue-name: "q", but there is no Queue of that name, so gang "replicaset-r" is in queue "n"`
-	if err != nil || spec.Queue != "n" || spec.Problem.Reason != "" || !strings.HasPrefix(spec.Warning, want) || !slices.Contains(spec.Reads, workload.QueueName("q")) {
-		t.Errorf("the gang is in %q and reads %q, with the warning %q and the problem %+v (%v)", spec.Queue, spec.Reads, spec.Warning, spec.Problem, err)
+	if err != nil || spec.Queue != "n" || spec.Problem.Reason != "" || !strings.HasPrefix(spec.Warning.Message, want) || !slices.Contains(spec.Reads, workload.QueueName("q")) {
+		t.Errorf("the gang is in %q and reads %q, with the warning %q and the problem %+v (%v)", spec.Queue, spec.Reads, spec.Warning.Message, spec.Problem, err)
 	}
 }
 

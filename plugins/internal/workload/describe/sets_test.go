@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -81,6 +82,37 @@ func TestLeaderWorkerSets(t *testing.T) {
 	refusals(t, v1alpha1.WaitingForMembers, map[string]objects{
 		`LeaderWorkerSet "m", is not known yet`: append(aGroup("", "GPU", nil)[1:], anObject("LeaderWorkerSet", "other", "{}")),
 	})
+}
+
+func TestAGroupOfAnOldRevisionIsPlannedFromIt(t *testing.T) {
+	const then = `{"data": {"spec": {"leaderWorkerTemplate": {"$patch": "replace",
+		"workerTemplate": {"spec": {"containers": [{"resources": {"limits": {"nvidia.com/gpu": 2}}}]}}}}}}`
+	group := func(owner string) objects {
+		revision := operator.ReadRevision(new(meta("m-old", owner, operator.LWSName+"=m", operator.LWSRevision+"=old")), []byte(then))
+		return append(aGroup(leaderReady, "GPU", []string{operator.LWSRevision + "=old"}), revision)
+	}
+	const want = "leaderworkerset-m-1 min=3 keep=3 ahead leader:1/1 worker:2/2,"
+	gangTests{
+		"its own":           {group("LeaderWorkerSet/m"), want + "later(2 GPUs)"},
+		"another owner's":   {group("LeaderWorkerSet/namesake"), want + "later(8 GPUs)"},
+		"none that is read": {group("LeaderWorkerSet/m")[:3], want + "later(8 GPUs)"},
+	}.run(t)
+}
+
+func TestWorkersThatComeLaterClaimTheirDevices(t *testing.T) {
+	group := aGroup(leaderReady, "{spec: {resourceClaims: [{name: c, resourceClaimTemplateName: four}]}}", nil)
+	template := func(name string) *resourcev1.ResourceClaimTemplate {
+		made := &resourcev1.ResourceClaimTemplate{ObjectMeta: meta(name)}
+		made.Spec.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Exactly: &resourcev1.ExactDeviceRequest{Count: 4}}}
+		return made
+	}
+	gangTests{"by their template": {append(group, template("four")), "leaderworkerset-m-1 min=3 keep=3 ahead leader:1/1 worker:2/2,later(4 GPUs)"}}.run(t)
+	refusals(t, v1alpha1.WaitingForMembers, map[string]objects{
+		`"worker", which come later, could not start: ResourceClaimTemplate "four" does not exist`: append(group, template("other")),
+	})
+	if _, spec, _ := group.describe(); spec.Problem.Reason != "" || !strings.Contains(spec.Warning.Message, `may not read ResourceClaimTemplate "four"`) {
+		t.Errorf("without the right, the problem is %+v and the warning %+v", spec.Problem, spec.Warning)
+	}
 }
 
 func TestALabelNumbersTheGroupsOfALeaderWorkerSetThrough(t *testing.T) {
