@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"cmp"
+
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -180,4 +182,12 @@ func (o *Owners) CoschedulingGroup(key cluster.GangKey) *OperatorGroup {
 
 func (o *Owners) object(kind *operator.Kind, namespace, name string) (*operator.Object, bool) {
 	return Named[*operator.Object](o.CacheOf(kind.Resource), namespace, name)
+}
+
+// OlderFirst orders any two objects.
+func OlderFirst(a, b *metav1.ObjectMeta) int {
+	if c := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); c != 0 {
+		return c
+	}
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
 }

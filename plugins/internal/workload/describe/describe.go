@@ -19,6 +19,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/resource"
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/controller"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
 
@@ -27,6 +28,9 @@ var (
 	foreignAnnotations = []string{"scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name"}
 	foreignLabels      = []string{"pod-group.scheduling.sigs.k8s.io/name", "pod-group.scheduling.sigs.k8s.io"}
 )
+
+// maxNote is how much of an error a message repeats.
+const maxNote = 300
 
 // Description is a gang's spec, and what else was found in reading it.
 type Description struct {
@@ -103,14 +107,7 @@ func (d *description) describeKind() {
 }
 
 func olderFirst(a, b *cluster.Pod) int {
-	return olderObject(&a.Object.ObjectMeta, &b.Object.ObjectMeta)
-}
-
-func olderObject(a, b *metav1.ObjectMeta) int {
-	if c := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); c != 0 {
-		return c
-	}
-	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	return workload.OlderFirst(&a.Object.ObjectMeta, &b.Object.ObjectMeta)
 }
 
 // own makes the object the gang's owner.
@@ -182,17 +179,17 @@ func (d *description) single() {
 
 // owned describes the pods of one Deployment, Rollout, ReplicaSet, StatefulSet, DaemonSet or Job.
 func (d *description) owned() {
-	c := d.controller(d.key)
+	c := controller.Of(d.Owners, d.key)
 	if c == nil {
 		d.read(false, sources(d.pods[:min(1, len(d.pods))]))
 		d.awaitOwner(d.key)
 		return
 	}
-	d.own(c.apiVersion, c.Source)
+	d.own(c.APIVersion, c.Source)
 	// The newest pod of the newest revision speaks for the template.
 	var newest []*cluster.Pod
 	for _, p := range d.present() {
-		if newest == nil || p.Revision == c.revision || newest[0].Revision != c.revision {
+		if newest == nil || p.Revision == c.Revision || newest[0].Revision != c.Revision {
 			newest = []*cluster.Pod{p}
 		}
 	}
@@ -201,18 +198,18 @@ func (d *description) owned() {
 	d.readAutomaticGroup()
 
 	spec := &d.spec
-	spec.Minimum = min(d.Minimum.Value.Of(c.size), c.remaining)
-	spec.Desired, spec.Keep, spec.Succeeded = c.desired, c.keep(), c.successes > 0
-	spec.CreatesPodsGradually, spec.Revision, spec.RoomNote = c.ahead, c.revision, c.roomNote
-	d.timeBy([]*controller{c})
+	spec.Minimum = min(d.Minimum.Value.Of(c.Size), c.Remaining)
+	spec.Desired, spec.Keep, spec.Succeeded = c.Desired, c.Keep(), c.Successes > 0
+	spec.CreatesPodsGradually, spec.Revision, spec.RoomNote = c.Ahead, c.Revision, c.RoomNote
+	d.timeBy([]*controller.Controller{c})
 	if d.NeedRoles() {
 		d.rolesOf(c)
 		d.applyRoles()
 	}
 	switch {
 	case spec.MembersNote != "":
-	case c.desired >= spec.Minimum:
-		spec.MembersNote = c.shortNote()
+	case c.Desired >= spec.Minimum:
+		spec.MembersNote = c.ShortNote()
 	case d.key.Kind == workload.KindJob:
 		spec.MembersNote = fmt.Sprintf("raise the parallelism of Job %q, or lower the minimum", c.Meta.Name)
 	}
@@ -231,18 +228,18 @@ func (d *description) scaled() {
 	d.readQueueAbove()
 
 	scale := d.Scales.Read(d.key, ref, len(present))
-	c := &controller{Source: annotation.On(ref.Kind, &metav1.ObjectMeta{}), size: scale.Replicas, desired: scale.Replicas, remaining: math.MaxInt32}
+	c := &controller.Controller{Source: annotation.On(ref.Kind, &metav1.ObjectMeta{}), Size: scale.Replicas, Desired: scale.Replicas, Remaining: math.MaxInt32}
 	if scale.Unknown != "" {
-		c.size, c.desired = role.Unknown, role.Unknown
+		c.Size, c.Desired = role.Unknown, role.Unknown
 		if d.Minimum.Value.Relative() {
 			d.refuse(v1alpha1.WaitingForMembers, "%s, but it is not known how many pods %s %q wants: %s", d.Minimum, ref.Kind, ref.Name, scale.Unknown)
 		}
 	} else if !d.started() {
 		// The pods may be newer than the answer.
-		c.size = max(c.size, len(present))
+		c.Size = max(c.Size, len(present))
 	}
-	d.creditSuccesses(d.Minimum.Value.Of(c.size), crew{size: -1}, d.spec.Created)
-	if d.spec.Desired, d.spec.Keep = c.desired, c.desired; scale.Unknown != "" {
+	d.creditSuccesses(d.Minimum.Value.Of(c.Size), crew{size: -1}, d.spec.Created)
+	if d.spec.Desired, d.spec.Keep = c.Desired, c.Desired; scale.Unknown != "" {
 		d.spec.Keep, d.spec.Unattended = len(d.pods), true
 	}
 	if d.NeedRoles() {
@@ -291,7 +288,7 @@ func (d *description) applySettings() {
 // podDeadline is the longest activeDeadlineSeconds, if every pod has one.
 func (d *description) podDeadline() (longest time.Duration) {
 	for _, p := range d.pods {
-		runtime := seconds(p.Object.Spec.ActiveDeadlineSeconds)
+		runtime := controller.Seconds(p.Object.Spec.ActiveDeadlineSeconds)
 		if runtime == 0 {
 			return 0
 		}

@@ -170,14 +170,6 @@ func TestGangs(t *testing.T) {
 	}
 }
 
-func TestCountingIndexes(t *testing.T) {
-	for list, want := range map[string]int{"": 0, "3": 1, "1,3-5": 4, "5-3": 0, "x,2": 1} {
-		if got := countIndexes(list); got != want {
-			t.Errorf("%q has %d indexes, want %d", list, got, want)
-		}
-	}
-}
-
 func TestRefusals(t *testing.T) {
 	for reason, tests := range map[v1alpha1.Reason]map[string]objects{
 		v1alpha1.InvalidSpec: {

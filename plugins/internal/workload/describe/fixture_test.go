@@ -36,7 +36,7 @@ import (
 var dawn = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 var versions = map[string]string{
-	"Job": batchVersion, "Pod": "v1", "Rollout": "argoproj.io/v1alpha1", "CloneSet": "apps.kruise.io/v1alpha1", "Flock": "example.com/v1",
+	"Job": "batch/v1", "Pod": "v1", "Rollout": "argoproj.io/v1alpha1", "CloneSet": "apps.kruise.io/v1alpha1", "Flock": "example.com/v1",
 	"LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1", "JobSet": "jobset.x-k8s.io/v1alpha2", "TrainJob": "trainer.kubeflow.org/v1alpha1",
 	"MPIJob": "kubeflow.org/v2beta1", "PyTorchJob": "kubeflow.org/v1", "TFJob": "kubeflow.org/v1",
 	"RayCluster": "ray.io/v1", "RayJob": "ray.io/v1", "SparkApplication": "sparkoperator.k8s.io/v1beta2",
@@ -56,7 +56,7 @@ func meta(name string, traits ...string) metav1.ObjectMeta {
 		} else {
 			kind, owner, _ := strings.Cut(trait, "/")
 			ref := metav1.OwnerReference{Kind: kind, Name: owner, UID: types.UID(owner), Controller: ptr.To(true)}
-			ref.APIVersion = cmp.Or(versions[kind], appsVersion)
+			ref.APIVersion = cmp.Or(versions[kind], "apps/v1")
 			m.OwnerReferences = []metav1.OwnerReference{ref}
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/resource"
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/controller"
 )
 
 // crew is the controllers behind a gang whose pods have several, or none.
@@ -26,14 +27,14 @@ type crew struct {
 	size      int
 	succeeded int
 	// of has nil for a controller that is not cached.
-	of map[cluster.GangKey]*controller
+	of map[cluster.GangKey]*controller.Controller
 }
 
 // crew also sets what the controllers say of the gang.
 func (d *description) crew() (c crew) {
-	c.of = map[cluster.GangKey]*controller{}
+	c.of = map[cluster.GangKey]*controller.Controller{}
 	unreadable := false
-	var controllers []*controller
+	var controllers []*controller.Controller
 	for _, p := range d.pods {
 		key, known := workload.ControllerKey(p.Object)
 		if !known {
@@ -49,17 +50,17 @@ func (d *description) crew() (c crew) {
 		if _, seen := c.of[key]; seen {
 			continue
 		}
-		owner := d.controller(key)
+		owner := controller.Of(d.Owners, key)
 		if c.of[key] = owner; owner == nil {
 			if p.Waiting() {
 				d.awaitOwner(key)
 			}
 			continue
 		}
-		c.owners, c.size, c.succeeded = append(c.owners, owner.Source), c.size+owner.size, c.succeeded+owner.successes
-		d.spec.Keep += owner.keep()
-		d.spec.CreatesPodsGradually = d.spec.CreatesPodsGradually || owner.ahead
-		d.spec.MembersNote, d.spec.RoomNote = cmp.Or(d.spec.MembersNote, owner.membersNote), cmp.Or(d.spec.RoomNote, owner.roomNote)
+		c.owners, c.size, c.succeeded = append(c.owners, owner.Source), c.size+owner.Size, c.succeeded+owner.Successes
+		d.spec.Keep += owner.Keep()
+		d.spec.CreatesPodsGradually = d.spec.CreatesPodsGradually || owner.Ahead
+		d.spec.MembersNote, d.spec.RoomNote = cmp.Or(d.spec.MembersNote, owner.MembersNote), cmp.Or(d.spec.RoomNote, owner.RoomNote)
 		controllers = append(controllers, owner)
 	}
 	if d.timeBy(controllers); unreadable {
@@ -69,18 +70,18 @@ func (d *description) crew() (c crew) {
 }
 
 // timeBy lets the gang last as long as the longest of its controllers. One with an open end leaves the gang's open.
-func (d *description) timeBy(controllers []*controller) {
+func (d *description) timeBy(controllers []*controller.Controller) {
 	spec := &d.spec
 	for _, c := range controllers {
-		spec.Runtime, spec.Successors = max(spec.Runtime, c.runtime), spec.Successors+c.successors
-		if c.deadline.After(spec.Deadline) {
-			spec.Deadline = c.deadline
+		spec.Runtime, spec.Successors = max(spec.Runtime, c.Runtime), spec.Successors+c.Successors
+		if c.Deadline.After(spec.Deadline) {
+			spec.Deadline = c.Deadline
 		}
 	}
-	if slices.ContainsFunc(controllers, func(c *controller) bool { return c.runtime == 0 }) {
+	if slices.ContainsFunc(controllers, func(c *controller.Controller) bool { return c.Runtime == 0 }) {
 		spec.Runtime = 0
 	}
-	if slices.ContainsFunc(controllers, func(c *controller) bool { return c.deadline.IsZero() }) {
+	if slices.ContainsFunc(controllers, func(c *controller.Controller) bool { return c.Deadline.IsZero() }) {
 		spec.Deadline = time.Time{}
 	}
 }
@@ -203,7 +204,7 @@ func (d *description) creditSuccesses(minimum int, c crew, since time.Time) {
 func (d *description) successes(minimum int, c crew, since time.Time) []*corev1.Pod {
 	if c.size >= 0 && len(c.owners) > 0 {
 		// What ended before these owners were created was another run's, even one that failed.
-		oldest := slices.MinFunc(c.owners, func(a, b source) int { return olderObject(a.Meta, b.Meta) })
+		oldest := slices.MinFunc(c.owners, func(a, b source) int { return workload.OlderFirst(a.Meta, b.Meta) })
 		if created := oldest.Meta.CreationTimestamp.Time; created.After(since) {
 			since = created
 		}

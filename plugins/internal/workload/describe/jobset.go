@@ -17,6 +17,7 @@ import (
 	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/controller"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
 
@@ -28,7 +29,7 @@ type jobSet struct {
 	jobs []*batchv1.Job
 	// members has the gang's Jobs, and open those of them that have work left.
 	members []source
-	open    []*controller
+	open    []*controller.Controller
 	// created and unfinished count all Jobs by the name of their replicated Job.
 	created, unfinished map[string]int
 	// parts has the replicated Jobs that are in the gang.
@@ -52,7 +53,7 @@ func (d *description) currentJobs(key cluster.GangKey, object *operator.Object) 
 		newest = max(newest, attempt(j))
 	}
 	jobs = slices.DeleteFunc(jobs, func(j *batchv1.Job) bool { return attempt(j) < newest || j.DeletionTimestamp != nil })
-	slices.SortFunc(jobs, func(a, b *batchv1.Job) int { return olderObject(&a.ObjectMeta, &b.ObjectMeta) })
+	slices.SortFunc(jobs, func(a, b *batchv1.Job) int { return workload.OlderFirst(&a.ObjectMeta, &b.ObjectMeta) })
 	return jobs
 }
 
@@ -69,14 +70,14 @@ func (d *description) jobSet(key cluster.GangKey, g *group) {
 		d.awaitOwner(key)
 	}
 	s.jobs, s.known = d.currentJobs(key, s.object()), d.siblingIn(s.object(), newest)
-	s.restarts = slices.ContainsFunc(s.jobs, jobFailed)
+	s.restarts = slices.ContainsFunc(s.jobs, controller.JobFailed)
 	d.addJobs(s)
 	if s.object() != nil {
 		d.ownBy(s.chain)
 		pods = d.withoutStale(s, pods)
 		d.addMissingJobs(s)
 	} else if len(s.jobs) > 0 {
-		d.own(batchVersion, s.members[0])
+		d.own(batchv1.SchemeGroupVersion.String(), s.members[0])
 		d.sendEventsTo(metav1.GetControllerOfNoCopy(s.jobs[0]))
 	}
 	d.readJobSet(s, g, pods)
@@ -101,8 +102,8 @@ func (d *description) addJobs(s *jobSet) {
 	}
 	finished := d.finished()
 	for _, j := range s.jobs {
-		c, name := job(j, finished), replicatedJob(j)
-		open := !jobComplete(j) && c.remaining > 0
+		c, name := controller.OfJob(j, finished), replicatedJob(j)
+		open := !controller.JobComplete(j) && c.Remaining > 0
 		if s.created[name]++; open {
 			s.unfinished[name]++
 		}
@@ -110,12 +111,12 @@ func (d *description) addJobs(s *jobSet) {
 			continue
 		}
 		r := d.roles.Named(cmp.Or(annotation.Role(&j.Spec.Template.ObjectMeta), name))
-		r.Size, r.Credit, r.Replica, r.Succeeded = r.Size+c.size, r.Credit+c.size, c.size, r.Succeeded || c.successes > 0
-		if r.Keep += c.keep(); s.restarts {
-			r.Keep += c.size - c.keep()
+		r.Size, r.Credit, r.Replica, r.Succeeded = r.Size+c.Size, r.Credit+c.Size, c.Size, r.Succeeded || c.Successes > 0
+		if r.Keep += c.Keep(); s.restarts {
+			r.Keep += c.Size - c.Keep()
 		}
 		if s.members = append(s.members, c.Source); open {
-			r.Credit, s.open = r.Credit-c.desired, append(s.open, c)
+			r.Credit, s.open = r.Credit-c.Desired, append(s.open, c)
 		}
 	}
 	d.placeExclusively(s, finished)
@@ -147,7 +148,7 @@ func (d *description) placeExclusively(s *jobSet, finished []*corev1.Pod) {
 			r.Template = d.followerOf(j, s)
 		}
 		// Only the first pods keep the Jobs out of each other's domains, so the plan has to have them all.
-		r.Later = r.Later && (led.Has(j.UID) || jobComplete(j))
+		r.Later = r.Later && (led.Has(j.UID) || controller.JobComplete(j))
 	}
 }
 
@@ -232,7 +233,7 @@ func (d *description) readJobSet(s *jobSet, g *group, pods []*cluster.Pod) {
 	// A percentage is of the Jobs that have work left, with the pods of theirs that have succeeded.
 	size, open := desired, make([]source, len(s.open))
 	for i, c := range s.open {
-		size, open[i] = size+c.size-c.desired, c.Source
+		size, open[i] = size+c.Size-c.Desired, c.Source
 	}
 	if g == nil {
 		d.readLargestMinimum(size, append(s.tiers(), open, sources(pods))...)
@@ -297,15 +298,3 @@ func (d *description) aheadOfItsJob(p *cluster.Pod) bool {
 	_, cached := workload.LookUp[*batchv1.Job](d.Jobs, key)
 	return p.Waiting() && !cached
 }
-
-func jobHas(j *batchv1.Job, conditions ...batchv1.JobConditionType) bool {
-	return slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return c.Status == corev1.ConditionTrue && slices.Contains(conditions, c.Type)
-	})
-}
-
-func jobComplete(j *batchv1.Job) bool {
-	return jobHas(j, batchv1.JobComplete, batchv1.JobSuccessCriteriaMet)
-}
-
-func jobFailed(j *batchv1.Job) bool { return jobHas(j, batchv1.JobFailed, batchv1.JobFailureTarget) }

@@ -16,6 +16,7 @@ import (
 	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/controller"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
 
@@ -128,7 +129,7 @@ func (d *description) operated(g *group) {
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return d.leftBy(object, p) })
 	d.readUnder(g, c, append(d.speakers(pods), d.templatesToCome(object, parts, pods))...)
 	for _, o := range c {
-		d.spec.Runtime = cmp.Or(d.spec.Runtime, seconds(o.ActiveDeadlineSeconds))
+		d.spec.Runtime = cmp.Or(d.spec.Runtime, controller.Seconds(o.ActiveDeadlineSeconds))
 	}
 	if len(parts) == 0 {
 		d.sizeUnknown(c)

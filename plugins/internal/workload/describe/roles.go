@@ -11,6 +11,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/controller"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
 
@@ -78,22 +79,22 @@ func (d *description) keepNothing() {
 }
 
 // rolesOf is for a gang with one controller. Its pods have one role, unless something else labels them.
-func (d *description) rolesOf(c *controller) {
+func (d *description) rolesOf(c *controller.Controller) {
 	for _, p := range d.pods {
 		d.roles.Named(p.Role)
 	}
 	for _, r := range d.roles.All() {
-		r.Size, r.Desired, r.Keep, r.Most, r.Later = c.size, c.desired, d.spec.Keep, c.remaining, c.ahead
-		if r.Succeeded = d.spec.Succeeded || c.remaining < c.size; len(d.roles.All()) > 1 {
+		r.Size, r.Desired, r.Keep, r.Most, r.Later = c.Size, c.Desired, d.spec.Keep, c.Remaining, c.Ahead
+		if r.Succeeded = d.spec.Succeeded || c.Remaining < c.Size; len(d.roles.All()) > 1 {
 			r.Size, r.Desired = role.Unknown, role.Unknown
 		}
 	}
-	d.roles.Closed = c.size >= 0 && len(d.present()) >= c.size
+	d.roles.Closed = c.Size >= 0 && len(d.present()) >= c.Size
 }
 
 // rolesOfCrew knows a role's size only if one controller makes all its pods.
 func (d *description) rolesOfCrew(c crew) {
-	makers := map[*role.Role][]*controller{}
+	makers := map[*role.Role][]*controller.Controller{}
 	for _, p := range d.pods {
 		r := d.roles.Named(p.Role)
 		key, _ := workload.ControllerKey(p.Object)
@@ -109,9 +110,9 @@ func (d *description) rolesOfCrew(c crew) {
 		if owner == nil {
 			continue
 		}
-		r.Keep, r.Credit = r.Keep+owner.keep(), r.Credit+owner.successes
+		r.Keep, r.Credit = r.Keep+owner.Keep(), r.Credit+owner.Successes
 		if len(makers[r]) == 1 {
-			r.Size, r.Desired, r.Later = owner.size, owner.desired, owner.ahead
+			r.Size, r.Desired, r.Later = owner.Size, owner.Desired, owner.Ahead
 		}
 	}
 }

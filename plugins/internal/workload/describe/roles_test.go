@@ -168,7 +168,7 @@ func aQueue(name string) *v1alpha1.Queue {
 
 func TestOtherOwners(t *testing.T) {
 	revision := func(name string, replicas int32, n string) *appsv1.ReplicaSet {
-		return aReplicaSet(name, replicas, "Rollout/r", rolloutRevision+": "+n, rolloutReplicas+": 4", atLeast+"all")
+		return aReplicaSet(name, replicas, "Rollout/r", "rollout.argoproj.io/revision: "+n, "rollout.argoproj.io/desired-replicas: 4", atLeast+"all")
 	}
 	kruise := func(p *corev1.Pod) { p.OwnerReferences[0].APIVersion = "apps.kruise.io/v1beta1" }
 	gangTests{

@@ -1,4 +1,5 @@
-package describe
+// Package controller reads what a Deployment, Argo Rollout, ReplicaSet, StatefulSet, DaemonSet or Job wants of its pods.
+package controller
 
 import (
 	"cmp"
@@ -25,73 +26,75 @@ import (
 
 var appsVersion, batchVersion = appsv1.SchemeGroupVersion.String(), batchv1.SchemeGroupVersion.String()
 
-// controller is what a Deployment, ReplicaSet, StatefulSet, DaemonSet or Job wants.
-type controller struct {
+// Controller is what one wants.
+type Controller struct {
 	annotation.Source
-	apiVersion string
-	// size is what a percentage is taken of, desired how many pods it wants now, and remaining how many can still succeed.
-	size, desired, remaining int
-	// stopped means that it will replace no pod.
-	stopped   bool
-	successes int
-	// successors is how many of the remaining pods it creates only as others succeed.
-	successors int
-	ahead      bool
-	revision   string
-	runtime    time.Duration
-	deadline   time.Time
+	APIVersion string
+	// Size is what a percentage is taken of, Desired how many pods it wants now, and Remaining how many can still succeed.
+	Size, Desired, Remaining int
+	Successes                int
+	// Successors is how many of the remaining pods it creates only as others succeed.
+	Successors int
+	// Ahead means that it creates some pods only once others run.
+	Ahead    bool
+	Revision string
+	Runtime  time.Duration
+	Deadline time.Time
 
-	membersNote, roomNote string
+	MembersNote, RoomNote string
+	// stopped means that it will replace no pod.
+	stopped bool
 }
 
-func (c *controller) keep() int {
+// Keep is how many pods it will replace.
+func (c *Controller) Keep() int {
 	if c.stopped || c.Meta.DeletionTimestamp != nil {
 		return 0
 	}
-	return c.desired
+	return c.Desired
 }
 
-func newController(kind string, meta *metav1.ObjectMeta, replicas int32) *controller {
-	return &controller{Source: annotation.On(kind, meta), apiVersion: appsVersion, size: int(replicas), desired: int(replicas), remaining: math.MaxInt32}
+func newController(kind string, meta *metav1.ObjectMeta, replicas int32) *Controller {
+	return &Controller{Source: annotation.On(kind, meta), APIVersion: appsVersion, Size: int(replicas), Desired: int(replicas), Remaining: math.MaxInt32}
 }
 
-// controller returns nil for one that is not cached.
-func (d *description) controller(key cluster.GangKey) *controller {
+// Of returns nil for one that is not cached.
+func Of(o *workload.Owners, key cluster.GangKey) *Controller {
 	switch key.Kind {
 	case workload.KindDeployment:
-		if found, cached := workload.LookUp[*appsv1.Deployment](d.Deployments, key); cached {
-			return deployment(found, workload.OfGang[*appsv1.ReplicaSet](d.ReplicaSets, key))
+		if found, cached := workload.LookUp[*appsv1.Deployment](o.Deployments, key); cached {
+			return deployment(found, workload.OfGang[*appsv1.ReplicaSet](o.ReplicaSets, key))
 		}
 	case workload.KindRollout:
-		return rollout(workload.OfGang[*appsv1.ReplicaSet](d.ReplicaSets, key))
+		return rollout(workload.OfGang[*appsv1.ReplicaSet](o.ReplicaSets, key))
 	case workload.KindReplicaSet:
-		if set, cached := workload.LookUp[*appsv1.ReplicaSet](d.ReplicaSets, key); cached {
+		if set, cached := workload.LookUp[*appsv1.ReplicaSet](o.ReplicaSets, key); cached {
 			c := newController("ReplicaSet", &set.ObjectMeta, ptr.Deref(set.Spec.Replicas, 1))
-			c.membersNote = creationFailure(set)
+			c.MembersNote = creationFailure(set)
 			return c
 		}
 	case workload.KindStatefulSet:
-		if set, cached := workload.LookUp[*appsv1.StatefulSet](d.StatefulSets, key); cached {
+		if set, cached := workload.LookUp[*appsv1.StatefulSet](o.StatefulSets, key); cached {
 			c := newController("StatefulSet", &set.ObjectMeta, ptr.Deref(set.Spec.Replicas, 1))
-			c.ahead = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+			c.Ahead = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 			return c
 		}
 	case workload.KindDaemonSet:
-		if set, cached := workload.LookUp[*appsv1.DaemonSet](d.DaemonSets, key); cached {
+		if set, cached := workload.LookUp[*appsv1.DaemonSet](o.DaemonSets, key); cached {
 			// Its pods are created before its status says how many there will be.
 			if set.Status.ObservedGeneration > 0 {
 				return newController("DaemonSet", &set.ObjectMeta, set.Status.DesiredNumberScheduled)
 			}
 		}
 	case workload.KindJob:
-		if j, cached := workload.LookUp[*batchv1.Job](d.Jobs, key); cached {
-			return job(j, d.Finished(key))
+		if j, cached := workload.LookUp[*batchv1.Job](o.Jobs, key); cached {
+			return OfJob(j, o.Finished(key))
 		}
 	}
 	return nil
 }
 
-func deployment(d *appsv1.Deployment, replicaSets []*appsv1.ReplicaSet) *controller {
+func deployment(d *appsv1.Deployment, replicaSets []*appsv1.ReplicaSet) *Controller {
 	c := newController("Deployment", &d.ObjectMeta, ptr.Deref(d.Spec.Replicas, 1))
 	if len(replicaSets) == 0 {
 		return c
@@ -102,11 +105,11 @@ func deployment(d *appsv1.Deployment, replicaSets []*appsv1.ReplicaSet) *control
 		revisionB, _ := deploymentutil.Revision(b)
 		return cmp.Or(cmp.Compare(revisionA, revisionB), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	c.revision, c.membersNote = string(newest.UID), creationFailure(newest)
+	c.Revision, c.MembersNote = string(newest.UID), creationFailure(newest)
 	rolling := d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
-	c.ahead = rolling && slices.ContainsFunc(replicaSets, func(set *appsv1.ReplicaSet) bool { return set != newest && ptr.Deref(set.Spec.Replicas, 1) > 0 })
-	if c.ahead && d.Spec.Strategy.RollingUpdate != nil && deploymentutil.MaxUnavailable(*d) == 0 && d.Status.AvailableReplicas > 0 {
-		c.roomNote = "the rollout cannot go on without spare room, because with maxUnavailable: 0 no old pod stops before a new one runs"
+	c.Ahead = rolling && slices.ContainsFunc(replicaSets, func(set *appsv1.ReplicaSet) bool { return set != newest && ptr.Deref(set.Spec.Replicas, 1) > 0 })
+	if c.Ahead && d.Spec.Strategy.RollingUpdate != nil && deploymentutil.MaxUnavailable(*d) == 0 && d.Status.AvailableReplicas > 0 {
+		c.RoomNote = "the rollout cannot go on without spare room, because with maxUnavailable: 0 no old pod stops before a new one runs"
 	}
 	return c
 }
@@ -118,7 +121,7 @@ const (
 
 // rollout reads an Argo Rollout from its ReplicaSets, to which it copies its annotations and its size.
 // It returns nil if there are none.
-func rollout(replicaSets []*appsv1.ReplicaSet) *controller {
+func rollout(replicaSets []*appsv1.ReplicaSet) *Controller {
 	if len(replicaSets) == 0 {
 		return nil
 	}
@@ -126,7 +129,7 @@ func rollout(replicaSets []*appsv1.ReplicaSet) *controller {
 	revision := func(set *appsv1.ReplicaSet) int { return operator.ParseIndex(set.Annotations[rolloutRevision]) }
 	// A rollout that was aborted has scaled its newest ReplicaSet to zero.
 	newest := slices.MaxFunc(replicaSets, func(a, b *appsv1.ReplicaSet) int {
-		return cmp.Or(cmp.Compare(min(1, replicas(a)), min(1, replicas(b))), cmp.Compare(revision(a), revision(b)), olderObject(&a.ObjectMeta, &b.ObjectMeta))
+		return cmp.Or(cmp.Compare(min(1, replicas(a)), min(1, replicas(b))), cmp.Compare(revision(a), revision(b)), workload.OlderFirst(&a.ObjectMeta, &b.ObjectMeta))
 	})
 	ref := metav1.GetControllerOfNoCopy(newest)
 	meta := &metav1.ObjectMeta{
@@ -144,11 +147,12 @@ func rollout(replicaSets []*appsv1.ReplicaSet) *controller {
 		size = int32(desired)
 	}
 	c := newController(ref.Kind, meta, size)
-	c.apiVersion, c.revision, c.membersNote, c.ahead = ref.APIVersion, string(newest.UID), creationFailure(newest), all > replicas(newest)
+	c.APIVersion, c.Revision, c.MembersNote, c.Ahead = ref.APIVersion, string(newest.UID), creationFailure(newest), all > replicas(newest)
 	return c
 }
 
-func seconds(n *int64) time.Duration {
+// Seconds reads an activeDeadlineSeconds. It is zero for one that is absent, or that no run time can be.
+func Seconds(n *int64) time.Duration {
 	if n == nil || *n <= 0 || *n > int64(annotation.MaxRuntime/time.Second) {
 		return 0
 	}
@@ -172,28 +176,29 @@ func creationFailure(set *appsv1.ReplicaSet) string {
 	return ""
 }
 
-func job(j *batchv1.Job, finished []*corev1.Pod) *controller {
+// OfJob takes the pods that have ended, which may be of other Jobs too.
+func OfJob(j *batchv1.Job, finished []*corev1.Pod) *Controller {
 	parallelism := ptr.Deref(j.Spec.Parallelism, 1)
 	c := newController("Job", &j.ObjectMeta, int32(workload.PodsAtOnce(j)))
-	c.apiVersion, c.runtime = batchVersion, seconds(j.Spec.ActiveDeadlineSeconds)
-	if c.runtime > 0 && j.Status.StartTime != nil {
-		c.deadline = j.Status.StartTime.Add(c.runtime)
+	c.APIVersion, c.Runtime = batchVersion, Seconds(j.Spec.ActiveDeadlineSeconds)
+	if c.Runtime > 0 && j.Status.StartTime != nil {
+		c.Deadline = j.Status.StartTime.Add(c.Runtime)
 	}
 
 	succeeded := successes(j, finished)
-	if c.successes = succeeded; j.Spec.Completions != nil {
+	if c.Successes = succeeded; j.Spec.Completions != nil {
 		done := succeeded + countIndexes(ptr.Deref(j.Status.FailedIndexes, ""))
-		c.successors = max(0, int(*j.Spec.Completions)-done-c.desired)
+		c.Successors = max(0, int(*j.Spec.Completions)-done-c.Desired)
 		// A minimum above the completions is a mistake to report, until the Job is under way.
 		if done > 0 {
-			c.remaining = max(0, int(*j.Spec.Completions)-done)
+			c.Remaining = max(0, int(*j.Spec.Completions)-done)
 		}
 	} else if succeeded > 0 {
 		// A work queue creates no pod after its first success, not even for one that fails.
-		c.remaining, c.stopped = max(0, min(int(parallelism)-succeeded, int(j.Status.Active))), true
+		c.Remaining, c.stopped = max(0, min(int(parallelism)-succeeded, int(j.Status.Active))), true
 	}
-	c.desired = min(c.desired, c.remaining)
-	c.stopped = c.stopped || ptr.Deref(j.Spec.Suspend, false) || jobComplete(j) || jobFailed(j)
+	c.Desired = min(c.Desired, c.Remaining)
+	c.stopped = c.stopped || ptr.Deref(j.Spec.Suspend, false) || JobComplete(j) || JobFailed(j)
 	return c
 }
 
@@ -230,7 +235,21 @@ func countIndexes(list string) (n int) {
 	return n
 }
 
-// shortNote says why a controller may have created too few pods.
-func (c *controller) shortNote() string {
-	return cmp.Or(c.membersNote, fmt.Sprintf("if %s %q creates no more, its FailedCreate events say why, such as a ResourceQuota", c.Kind, c.Meta.Name))
+// ShortNote says why a controller may have created too few pods.
+func (c *Controller) ShortNote() string {
+	return cmp.Or(c.MembersNote, fmt.Sprintf("if %s %q creates no more, its FailedCreate events say why, such as a ResourceQuota", c.Kind, c.Meta.Name))
 }
+
+func jobHas(j *batchv1.Job, conditions ...batchv1.JobConditionType) bool {
+	return slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Status == corev1.ConditionTrue && slices.Contains(conditions, c.Type)
+	})
+}
+
+// JobComplete is true as soon as that is certain.
+func JobComplete(j *batchv1.Job) bool {
+	return jobHas(j, batchv1.JobComplete, batchv1.JobSuccessCriteriaMet)
+}
+
+// JobFailed is true as soon as that is certain.
+func JobFailed(j *batchv1.Job) bool { return jobHas(j, batchv1.JobFailed, batchv1.JobFailureTarget) }
