@@ -69,6 +69,12 @@ func TestJobSetWithExclusivePlacementWaitsUntilEachJobFitsARack(t *testing.T) {
 	c.RunsInRacks(set, podsByRack{"b": 2, "c": 2})
 }
 
+func TestJobSetWithExclusivePlacementWaitsForTheDevicesOfItsFollowers(t *testing.T) {
+	c := cluster(t, realOperators(), rack("a", 2), devicesOn("node-1", 1), oneDeviceTemplate())
+	set := c.JobSet("train", rackForEachJob(), jobsPart("workers", 1, replicas(2), claimingADevice()))
+	c.StartsOnlyWith(set, 2, devicesOn("node-2", 1))
+}
+
 func TestJobSetWithAMinimumForEachStepStartsThemInOrder(t *testing.T) {
 	c := cluster(t, realOperators(), nodes(2, gpus(8)))
 	set := c.JobSet("set", secondAfterFirstIs(jobsetv1alpha2.DependencyComplete),

@@ -90,6 +90,24 @@ func TestMPIJobKeepsTheRoomOfALostWorker(t *testing.T) {
 	c.Runs(rival, 1)
 }
 
+func TestMPIJobThatRanPodByPodBecomesAGangWhileItRuns(t *testing.T) {
+	c := cluster(t, unreadOperators(), realOperators(), nodes(2, gpus(8)))
+	mpi := c.MPIJob("mpi", launcherPart(cpus("1")), workerPart(replicas(2), gpus(8), slowToExit()))
+	c.Runs(mpi, 3)
+	rival := c.Rival()
+
+	c.Add(manifest(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: upgraded},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: all-but-operators}]}`))
+	c.Eventually(func() error {
+		return mentions(c.Scheduler.Log(), `"Reading a kind of workload" resource="mpijobs.kubeflow.org"`)
+	})
+	lost := c.Has(mpi, 1, namedLike("mpi-worker-1"))
+	c.DeletePod(lost[0])
+	c.RunsAnew(mpi, lost, 3)
+	c.NeverBound(rival)
+	c.Evicted(0)
+}
+
 func TestMPIJobWithAPodGroup(t *testing.T) {
 	c := cluster(t, mpiPodGroups(), nodes(1, gpus(8)), queue("q"))
 	c.MPIJob("mpi", launcherPart(cpus("1"), in("q")), workerPart(replicas(2), gpus(8), in("q")))
