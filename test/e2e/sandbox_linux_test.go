@@ -165,11 +165,11 @@ func listenersOf(t *testing.T, dirs []string) (addresses []net.IP) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	v4, err := proc.NetTCP()
+	v4, err := proc.NetTCP() //nolint:staticcheck // What replaces it is another module, for machines with far more sockets.
 	if err != nil {
 		t.Fatal(err)
 	}
-	v6, _ := proc.NetTCP6() // It fails on a kernel without IPv6.
+	v6, _ := proc.NetTCP6() //nolint:staticcheck // The same. It fails on a kernel without IPv6.
 	const listening = 0x0A
 	for _, socket := range append(v4, v6...) {
 		if socket.St == listening && open[fmt.Sprintf("socket:[%d]", socket.Inode)] {

@@ -56,7 +56,7 @@ func (w *world) checkHoldHasAUse(holds []hold, h hold) {
 	switch j := h.job; {
 	case h.kind == forPreemption && !slices.ContainsFunc(w.pods, isTerminating):
 		w.t.Fatalf("the victims of gang %s are gone, but it has not started:\n%s", j.name, w)
-	case h.kind == forStarvation && (j.count(isPending) == 0 || w.reservesTooFew(j, holds) || len(j.roles) == 0 && len(h.forPods()) > max(1, w.short(j))):
+	case h.kind == forStarvation && (j.count(isPending) == 0 || w.lacks(j, isLive, holds) > 0 || len(j.roles) == 0 && len(h.forPods()) > max(1, w.short(j))):
 		w.t.Fatalf("gang %s has %d slots for a need of %d:\n%s", j.name, len(h.slots), w.short(j), w)
 	case h.kind == forStarvation && !w.mayHaveStarved(j):
 		w.t.Fatalf("gang %s has a reservation, but has not starved:\n%s", j.name, w)

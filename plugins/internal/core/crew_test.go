@@ -34,19 +34,14 @@ func (r *role) together() int {
 	return max(1, r.groupSize)
 }
 
-func (r *role) goesAlone() bool { return r.together() == 1 && (r == nil || !r.indexed || r.groupSize <= 1) }
+func (r *role) goesAlone() bool {
+	return r.together() == 1 && (r == nil || !r.indexed || r.groupSize <= 1)
+}
 
 func (r *role) needed() int { return min(r.minimum, r.wanted()/r.together()*r.together()) }
 
 func (r *role) has(test func(*pod) bool) func(*pod) bool {
 	return func(p *pod) bool { return p.role == r && test(p) }
-}
-
-func (p *pod) roleName() string {
-	if p.role == nil {
-		return ""
-	}
-	return p.role.name
 }
 
 func withRoles(roles ...*role) func(*job) {
@@ -116,16 +111,6 @@ func (w *world) lacks(j *job, test func(*pod) bool, holds []hold) (lacking int) 
 		lacking, total = lacking+max(0, r.needed()-whole), total+max(whole, r.needed())
 	}
 	return lacking + max(0, j.needed()-total)
-}
-
-// reservesTooFew only counts the slots if one is a repair's for another group than that of any pending pod. Any pod of its kind fills it.
-func (w *world) reservesTooFew(j *job, holds []hold) bool {
-	ofAnotherGroup := func(s slot) bool {
-		i := slices.IndexFunc(j.roles, func(r *role) bool { return r.name == s.role && r.indexed && r.together() > 1 })
-		return i >= 0 && j.count(j.roles[i].has(func(p *pod) bool { return isPending(p) && p.index/p.role.groupSize == s.index/p.role.groupSize })) == 0
-	}
-	repair := merged(holdsThat(holdsThat(holds, heldFor(j)), ofKind(forRepair)))
-	return w.lacks(j, isLive, holds) > 0 && (!slices.ContainsFunc(repair.slots, ofAnotherGroup) || housed(holds, j) < w.short(j))
 }
 
 func (w *world) hasBrokenGroup(j *job) bool {

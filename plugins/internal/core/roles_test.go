@@ -275,3 +275,22 @@ func TestAServicesLostIndexGetsItsRoomBack(t *testing.T) {
 		t.Errorf("a higher index has taken the room:\n%s", w)
 	}
 }
+
+func TestAPreemptionForOneRoleDoesNotShareItsRoomWithAnothersSlot(t *testing.T) {
+	w := nodesOf(t, 4, 8)
+	victim := w.gang("victim", 1, 4)
+	extra, core := &role{name: "extra", replicas: 1, size: gpus(4)}, &role{name: "core", replicas: 1, minimum: 1, size: gpus(4)}
+	set := w.crew("set", []*role{core, extra}, service, priority(1))
+	w.edit(set, scaled(core, 3), func(j *job) { core.minimum, j.minimum, extra.later = 3, 3, true })
+	w.remove(w.runsAs(set, extra, 1)[0])
+	w.drain()
+	w.runsAs(set, core, 3)
+	w.runs(victim, 0)
+}
+
+func TestASharedDeviceIsNotKeptAgainForAPodThatComesLater(t *testing.T) {
+	w := nodesOf(t, 8)
+	w.queue("q", limited(gpus(1)))
+	leader, workers := &role{name: "leader", replicas: 1, minimum: 1, size: cpus(1)}, &role{name: "worker", replicas: 1, minimum: 1, size: cpus(2), later: true}
+	w.runs(w.crew("lws", []*role{leader, workers}, in("q"), shares("d")), 2)
+}

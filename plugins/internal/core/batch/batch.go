@@ -88,7 +88,7 @@ func (m Maker) NewBatch(g *cluster.Gang, members []*cluster.Pod, need int) *Batc
 func (m Maker) batchOf(g *cluster.Gang, groups []lineup.Group) *Batch {
 	// Once a member has succeeded the others count one by one, but those of a group still need one domain that takes them all.
 	if singly, whole := split(groups, func(group lineup.Group) bool { return g.Spec().Role(group.Role).Succeeded }); len(singly) > 0 {
-		groups = append(whole, lineup.Regroup(g, membersOf(singly))...)
+		groups = slices.Concat(whole, lineup.Regroup(g, membersOf(singly)))
 	}
 	members := membersOf(groups)
 	return m.newBatch(g, m.newPart(members, len(members)), groups)

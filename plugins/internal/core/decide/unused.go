@@ -115,6 +115,16 @@ func wantedByRole(g *cluster.Gang) map[string]int {
 	return wanted
 }
 
+// Overlaid returns the slots of a repair whose room a firm hold of the gang may have counted on for other pods. They have
+// to find their nodes anew beside it, since they would otherwise keep them as the older. It was made from the draft.
+func Overlaid(repair, newer *hold.Hold, draft hold.Draft) []*hold.Slot {
+	if !newer.Kind().Firm() {
+		return nil
+	}
+	nodes := sets.New(newer.Nodes()...)
+	return slices.DeleteFunc(slices.Clone(repair.Slots()), func(slot *hold.Slot) bool { return !nodes.Has(slot.Node) || draft.Provided.Has(slot) })
+}
+
 // Nominations pairs the pending pods with the nodes that a preemption frees for them.
 func Nominations(v fit.View, g *cluster.Gang) map[*cluster.Pod]string {
 	if v.Holds.Find(g, hold.Preemption) == nil {

@@ -99,6 +99,10 @@ func (s *State) keep(g *gang, d decide.Decision) {
 	}
 	if repair := s.holds.Find(g.Gang, hold.Repair); repair != nil && repair != h {
 		s.holds.Drop(g.Gang, sets.New(s.view.Superseded(repair, h, draft)...).Has)
+		for _, slot := range decide.Overlaid(repair, h, draft) {
+			s.holds.Move(slot, slot.WithoutNode())
+			delete(s.checked, repair)
+		}
 	}
 	s.checked[h] = s.news.Latest()
 	// Others may now backfill, or count on what the victims free beyond this.

@@ -8,6 +8,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/core/batch"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/ordering"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
@@ -91,6 +92,19 @@ func (f *fitter) unpaid(devices *cluster.Devices) (sum resource.Amounts) {
 		}
 	}
 	return sum
+}
+
+// letExistingPay charges shared devices to the members that exist, as their queue will. A slot would keep them a second time.
+func (f *fitter) letExistingPay() {
+	if !f.Batch.WithDevices {
+		return
+	}
+	spots := slices.SortedStableFunc(slices.Values(f.spots), func(a, b Spot) int { return ordering.TrueFirst(b.Pod.Phantom, a.Pod.Phantom) })
+	f.spots = nil
+	for _, at := range spots {
+		at.Shared = f.unpaid(at.Devices)
+		f.spots = append(f.spots, at)
+	}
 }
 
 // metered is false where a placement cannot cost more than the batch's Charge, or no limit would mind.

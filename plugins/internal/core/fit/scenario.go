@@ -293,6 +293,7 @@ func (sc *Scenario) place(placer Placer, explain bool) (*Placement, *Misfit) {
 	if f.explain = explain; !f.fit(sc.Batch) {
 		return nil, f.miss
 	}
+	f.letExistingPay()
 	placement := &Placement{Spots: f.spots, Bulk: f.bulk}
 	if sc.Batch.Loose() || f.metered {
 		if short := sc.unaffordable(sc.Batch, placement.Charge(), f.spots...); short.Level != nil {

@@ -59,6 +59,9 @@ func (b *Book) Keep(g *cluster.Gang, d Draft) *Hold {
 		if room := d.Rooms[i]; d.Kind.Firm() || !repair.Is(room) {
 			slots = append(slots, &Slot{Room: room, replaces: repair})
 			taken.Insert(repair)
+		} else {
+			// It may now be for a member of another group than the one that was lost.
+			repair.Like.Index = room.Like.Index
 		}
 	}
 	h := b.newHold(g, d.Kind, d.Kind == Reservation && slices.ContainsFunc(slots, (*Slot).takesOver))

@@ -22,7 +22,7 @@ func (c Count) String() string {
 
 func canonical(c Counts) string {
 	if c.ByRole == nil {
-		return c.Count.String()
+		return c.String()
 	}
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(c.ByRole)) {

@@ -222,7 +222,7 @@ func (d *description) readJobSet(s *jobSet, g *group, pods []*cluster.Pod) {
 		d.read(false, append(s.tiers(), s.members, sources(pods), jobsToCome, podsToCome)...)
 	}
 
-	spec, size, desired := &d.spec, 0, 0
+	spec, desired := &d.spec, 0
 	for _, r := range d.roles.All() {
 		r.Minimum, r.Desired = r.Size-r.Credit, r.Size-r.Credit
 		if r.Credit > 0 || r.Size == 0 {

@@ -168,7 +168,7 @@ func TestJobSets(t *testing.T) {
 		return []string{replicated("i", 1, 1, "CPU", ""), replicated("w", 2, 2, "GPU", "dependsOn: [{name: i, status: "+status+"}],")}
 	}
 	join := func(set *operator.Object, jobs ...objects) objects { return append(slices.Concat(jobs...), set) }
-	elsewhere := append(after("Ready")[:1], replicated("w", 1, 2, "{spec: {schedulerName: other}}", ""))
+	elsewhere := []string{after("Ready")[0], replicated("w", 1, 2, "{spec: {schedulerName: other}}", "")}
 	gangTests{
 		"a Job that is missing": {join(aJobSet("", workers, inQueue+"q"), jobOfSet("w", 0, 2)), "jobset-s min=4 keep=4 queue=q w:4/4"},
 		"exclusive placement": {
