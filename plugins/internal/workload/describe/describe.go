@@ -19,6 +19,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/resource"
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/controller"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
 
@@ -28,13 +29,16 @@ var (
 	foreignLabels      = []string{"pod-group.scheduling.sigs.k8s.io/name", "pod-group.scheduling.sigs.k8s.io"}
 )
 
+// maxNote is how much of an error a message repeats.
+const maxNote = 300
+
 // Description is a gang's spec, and what else was found in reading it.
 type Description struct {
 	cluster.GangSpec
 	// Reads has the Names of the objects that it depends on, beside the pods' Dependencies.
 	Reads []types.UID
 	// Warning is about something that is ignored.
-	Warning string
+	Warning explain.Wait
 }
 
 // source is an object whose annotations are about a gang.
@@ -51,8 +55,9 @@ type description struct {
 	annotation.Settings
 	roles role.Gang
 	// hint is a queue that was meant for another system.
-	hint  annotation.Stated[string]
-	reads []types.UID
+	hint    annotation.Stated[string]
+	reads   []types.UID
+	warning explain.Wait
 	// children has the gangs that a CompositePodGroup's pods name.
 	children []cluster.GangKey
 }
@@ -71,9 +76,9 @@ func Gang(o *workload.Owners, key cluster.GangKey, pods iter.Seq[*cluster.Pod], 
 		d.own("v1", annotation.On("Pod", &d.pods[first].Object.ObjectMeta))
 	}
 	d.describeKind()
-	warning := d.applySettings()
+	d.applySettings()
 	d.checkPods()
-	return Description{d.spec, d.reads, warning}
+	return Description{d.spec, d.reads, d.warning}
 }
 
 func (d *description) describeKind() {
@@ -102,14 +107,7 @@ func (d *description) describeKind() {
 }
 
 func olderFirst(a, b *cluster.Pod) int {
-	return olderObject(&a.Object.ObjectMeta, &b.Object.ObjectMeta)
-}
-
-func olderObject(a, b *metav1.ObjectMeta) int {
-	if c := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); c != 0 {
-		return c
-	}
-	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	return workload.OlderFirst(&a.Object.ObjectMeta, &b.Object.ObjectMeta)
 }
 
 // own makes the object the gang's owner.
@@ -124,6 +122,13 @@ func (d *description) own(apiVersion string, owner source) {
 func (d *description) refuse(reason v1alpha1.Reason, format string, args ...any) {
 	if d.spec.Problem.Reason == "" {
 		d.spec.Problem = explain.Waitf(reason, format, args...)
+	}
+}
+
+// warn keeps the first warning.
+func (d *description) warn(reason v1alpha1.Reason, format string, args ...any) {
+	if d.warning.Reason == "" {
+		d.warning = explain.Waitf(reason, format, args...)
 	}
 }
 
@@ -174,17 +179,17 @@ func (d *description) single() {
 
 // owned describes the pods of one Deployment, Rollout, ReplicaSet, StatefulSet, DaemonSet or Job.
 func (d *description) owned() {
-	c := d.controller(d.key)
+	c := controller.Of(d.Owners, d.key)
 	if c == nil {
 		d.read(false, sources(d.pods[:min(1, len(d.pods))]))
 		d.awaitOwner(d.key)
 		return
 	}
-	d.own(c.apiVersion, c.Source)
+	d.own(c.APIVersion, c.Source)
 	// The newest pod of the newest revision speaks for the template.
 	var newest []*cluster.Pod
 	for _, p := range d.present() {
-		if newest == nil || p.Revision == c.revision || newest[0].Revision != c.revision {
+		if newest == nil || p.Revision == c.Revision || newest[0].Revision != c.Revision {
 			newest = []*cluster.Pod{p}
 		}
 	}
@@ -193,18 +198,18 @@ func (d *description) owned() {
 	d.readAutomaticGroup()
 
 	spec := &d.spec
-	spec.Minimum = min(d.Minimum.Value.Of(c.size), c.remaining)
-	spec.Desired, spec.Keep, spec.Succeeded = c.desired, c.keep(), c.successes > 0
-	spec.CreatesPodsGradually, spec.Revision, spec.RoomNote = c.ahead, c.revision, c.roomNote
-	d.timeBy([]*controller{c})
+	spec.Minimum = min(d.Minimum.Value.Of(c.Size), c.Remaining)
+	spec.Desired, spec.Keep, spec.Succeeded = c.Desired, c.Keep(), c.Successes > 0
+	spec.CreatesPodsGradually, spec.Revision, spec.RoomNote = c.Ahead, c.Revision, c.RoomNote
+	d.timeBy([]*controller.Controller{c})
 	if d.NeedRoles() {
 		d.rolesOf(c)
 		d.applyRoles()
 	}
 	switch {
 	case spec.MembersNote != "":
-	case c.desired >= spec.Minimum:
-		spec.MembersNote = c.shortNote()
+	case c.Desired >= spec.Minimum:
+		spec.MembersNote = c.ShortNote()
 	case d.key.Kind == workload.KindJob:
 		spec.MembersNote = fmt.Sprintf("raise the parallelism of Job %q, or lower the minimum", c.Meta.Name)
 	}
@@ -223,18 +228,18 @@ func (d *description) scaled() {
 	d.readAbove()
 
 	scale := d.Scales.Read(d.key, ref, len(present))
-	c := &controller{Source: annotation.On(ref.Kind, &metav1.ObjectMeta{}), size: scale.Replicas, desired: scale.Replicas, remaining: math.MaxInt32}
+	c := &controller.Controller{Source: annotation.On(ref.Kind, &metav1.ObjectMeta{}), Size: scale.Replicas, Desired: scale.Replicas, Remaining: math.MaxInt32}
 	if scale.Unknown != "" {
-		c.size, c.desired = role.Unknown, role.Unknown
+		c.Size, c.Desired = role.Unknown, role.Unknown
 		if d.Minimum.Value.Relative() {
 			d.refuse(v1alpha1.WaitingForMembers, "%s, but it is not known how many pods %s %q wants: %s", d.Minimum, ref.Kind, ref.Name, scale.Unknown)
 		}
 	} else if !d.started() {
 		// The pods may be newer than the answer.
-		c.size = max(c.size, len(present))
+		c.Size = max(c.Size, len(present))
 	}
-	d.creditSuccesses(d.Minimum.Value.Of(c.size), crew{size: -1}, d.spec.Created)
-	if d.spec.Desired, d.spec.Keep = c.desired, c.desired; scale.Unknown != "" {
+	d.creditSuccesses(d.Minimum.Value.Of(c.Size), crew{size: -1}, d.spec.Created)
+	if d.spec.Desired, d.spec.Keep = c.Desired, c.Desired; scale.Unknown != "" {
 		d.spec.Keep, d.spec.Unattended = len(d.pods), true
 	}
 	if d.NeedRoles() {
@@ -258,7 +263,7 @@ func (d *description) sendEventsTo(ref *metav1.OwnerReference) {
 	}
 }
 
-func (d *description) applySettings() (warning string) {
+func (d *description) applySettings() {
 	spec := &d.spec
 	spec.RequiredTopology = cmp.Or(spec.RequiredTopology, d.Required.Value)
 	spec.PreferredTopology = d.Preferred.Value
@@ -282,13 +287,13 @@ func (d *description) applySettings() (warning string) {
 		d.awaitOwner(cluster.GangKey{Kind: "namespace", Name: d.key.Namespace})
 	}
 	spec.Queue, spec.User = cmp.Or(d.Queue.Value, spec.NamespaceQueue, v1alpha1.DefaultQueue), d.User.Value
-	return d.followHint()
+	d.followHint()
 }
 
 // podDeadline is the longest activeDeadlineSeconds, if every pod has one.
 func (d *description) podDeadline() (longest time.Duration) {
 	for _, p := range d.pods {
-		runtime := seconds(p.Object.Spec.ActiveDeadlineSeconds)
+		runtime := controller.Seconds(p.Object.Spec.ActiveDeadlineSeconds)
 		if runtime == 0 {
 			return 0
 		}

@@ -168,7 +168,7 @@ func aQueue(name string) *v1alpha1.Queue {
 
 func TestOtherOwners(t *testing.T) {
 	revision := func(name string, replicas int32, n string) *appsv1.ReplicaSet {
-		return aReplicaSet(name, replicas, "Rollout/r", rolloutRevision+": "+n, rolloutReplicas+": 4", atLeast+"all")
+		return aReplicaSet(name, replicas, "Rollout/r", "rollout.argoproj.io/revision: "+n, "rollout.argoproj.io/desired-replicas: 4", atLeast+"all")
 	}
 	kruise := func(p *corev1.Pod) { p.OwnerReferences[0].APIVersion = "apps.kruise.io/v1beta1" }
 	gangTests{
@@ -194,8 +194,8 @@ func TestOtherOwners(t *testing.T) {
 func TestKueuesLabelWithoutItsQueueGetsAWarning(t *testing.T) {
 	_, spec, err := append(aSetOf(1, kueueLabel+"=q"), aNamespace(inQueue+"n")).describe()
 	const want = `ReplicaSet "r" has kueue.x-k8s.io/queue-name: "q", but there is no Queue of that name, so gang "replicaset-r" is in queue "n"`
-	if err != nil || spec.Queue != "n" || spec.Problem.Reason != "" || !strings.HasPrefix(spec.Warning, want) || !slices.Contains(spec.Reads, workload.QueueName("q")) {
-		t.Errorf("the gang is in %q and reads %q, with the warning %q and the problem %+v (%v)", spec.Queue, spec.Reads, spec.Warning, spec.Problem, err)
+	if err != nil || spec.Queue != "n" || spec.Problem.Reason != "" || !strings.HasPrefix(spec.Warning.Message, want) || !slices.Contains(spec.Reads, workload.QueueName("q")) {
+		t.Errorf("the gang is in %q and reads %q, with the warning %q and the problem %+v (%v)", spec.Queue, spec.Reads, spec.Warning.Message, spec.Problem, err)
 	}
 }
 

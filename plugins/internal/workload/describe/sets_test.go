@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -83,6 +84,37 @@ func TestLeaderWorkerSets(t *testing.T) {
 	})
 }
 
+func TestAGroupOfAnOldRevisionIsPlannedFromIt(t *testing.T) {
+	const then = `{"data": {"spec": {"leaderWorkerTemplate": {"$patch": "replace",
+		"workerTemplate": {"spec": {"containers": [{"resources": {"limits": {"nvidia.com/gpu": 2}}}]}}}}}}`
+	group := func(owner string) objects {
+		revision := operator.ReadRevision(new(meta("m-old", owner, operator.LWSName+"=m", operator.LWSRevision+"=old")), []byte(then))
+		return append(aGroup(leaderReady, "GPU", []string{operator.LWSRevision + "=old"}), revision)
+	}
+	const want = "leaderworkerset-m-1 min=3 keep=3 ahead leader:1/1 worker:2/2,"
+	gangTests{
+		"its own":           {group("LeaderWorkerSet/m"), want + "later(2 GPUs)"},
+		"another owner's":   {group("LeaderWorkerSet/namesake"), want + "later(8 GPUs)"},
+		"none that is read": {group("LeaderWorkerSet/m")[:3], want + "later(8 GPUs)"},
+	}.run(t)
+}
+
+func TestWorkersThatComeLaterClaimTheirDevices(t *testing.T) {
+	group := aGroup(leaderReady, "{spec: {resourceClaims: [{name: c, resourceClaimTemplateName: four}]}}", nil)
+	template := func(name string) *resourcev1.ResourceClaimTemplate {
+		made := &resourcev1.ResourceClaimTemplate{ObjectMeta: meta(name)}
+		made.Spec.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Exactly: &resourcev1.ExactDeviceRequest{Count: 4}}}
+		return made
+	}
+	gangTests{"by their template": {append(group, template("four")), "leaderworkerset-m-1 min=3 keep=3 ahead leader:1/1 worker:2/2,later(4 GPUs)"}}.run(t)
+	refusals(t, v1alpha1.WaitingForMembers, map[string]objects{
+		`"worker", which come later, could not start: ResourceClaimTemplate "four" does not exist`: append(group, template("other")),
+	})
+	if _, spec, _ := group.describe(); spec.Problem.Reason != "" || !strings.Contains(spec.Warning.Message, `may not read ResourceClaimTemplate "four"`) {
+		t.Errorf("without the right, the problem is %+v and the warning %+v", spec.Problem, spec.Warning)
+	}
+}
+
 func TestALabelNumbersTheGroupsOfALeaderWorkerSetThrough(t *testing.T) {
 	pods := func(traits ...string) objects {
 		return append(aGroup("", "GPU", traits), inGroupOne("m-1-1", traits...), inGroupOne("m-1-2", traits...))
@@ -136,7 +168,7 @@ func TestJobSets(t *testing.T) {
 		return []string{replicated("i", 1, 1, "CPU", ""), replicated("w", 2, 2, "GPU", "dependsOn: [{name: i, status: "+status+"}],")}
 	}
 	join := func(set *operator.Object, jobs ...objects) objects { return append(slices.Concat(jobs...), set) }
-	elsewhere := append(after("Ready")[:1], replicated("w", 1, 2, "{spec: {schedulerName: other}}", ""))
+	elsewhere := []string{after("Ready")[0], replicated("w", 1, 2, "{spec: {schedulerName: other}}", "")}
 	gangTests{
 		"a Job that is missing": {join(aJobSet("", workers, inQueue+"q"), jobOfSet("w", 0, 2)), "jobset-s min=4 keep=4 queue=q w:4/4"},
 		"exclusive placement": {
