@@ -34,6 +34,8 @@ func (r *role) together() int {
 	return max(1, r.groupSize)
 }
 
+func (r *role) goesAlone() bool { return r.together() == 1 && (r == nil || !r.indexed || r.groupSize <= 1) }
+
 func (r *role) needed() int { return min(r.minimum, r.wanted()/r.together()*r.together()) }
 
 func (r *role) has(test func(*pod) bool) func(*pod) bool {
@@ -116,6 +118,16 @@ func (w *world) lacks(j *job, test func(*pod) bool, holds []hold) (lacking int) 
 	return lacking + max(0, j.needed()-total)
 }
 
+// reservesTooFew only counts the slots if one is a repair's for another group than that of any pending pod. Any pod of its kind fills it.
+func (w *world) reservesTooFew(j *job, holds []hold) bool {
+	ofAnotherGroup := func(s slot) bool {
+		i := slices.IndexFunc(j.roles, func(r *role) bool { return r.name == s.role && r.indexed && r.together() > 1 })
+		return i >= 0 && j.count(j.roles[i].has(func(p *pod) bool { return isPending(p) && p.index/p.role.groupSize == s.index/p.role.groupSize })) == 0
+	}
+	repair := merged(holdsThat(holdsThat(holds, heldFor(j)), ofKind(forRepair)))
+	return w.lacks(j, isLive, holds) > 0 && (!slices.ContainsFunc(repair.slots, ofAnotherGroup) || housed(holds, j) < w.short(j))
+}
+
 func (w *world) hasBrokenGroup(j *job) bool {
 	return slices.ContainsFunc(j.roles, func(r *role) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(w.groups(j, r, isLive, nil))), func(n int) bool { return n%r.together() > 0 })
@@ -151,7 +163,7 @@ func (w *world) checkGroupsGoWhole(before snapshot, v victims) {
 		if p.role == nil || slices.Contains(before.terminating, p) {
 			continue
 		}
-		if left := w.groups(v.job, p.role, isLive, nil)[w.group(p.role, p.index, p.node)]; left%p.role.together() > 0 {
+		if left := w.groups(v.job, p.role, isLive, nil)[w.group(p.role, p.index, p.node)]; left%p.role.together() > 0 || p.role.indexed && !p.role.goesAlone() && left > 0 {
 			w.t.Fatalf("pod %s is evicted without the rest of its group:\n%s", p, w)
 		}
 	}
@@ -161,6 +173,9 @@ func (w *world) checkGroupsGoWhole(before snapshot, v victims) {
 func (w *world) askOfRoles(j *job) (n int, each amounts) {
 	for _, r := range j.roles {
 		waiting := j.count(r.has(isPending))
+		if r.succeeded > 0 && !r.goesAlone() {
+			return 0, amounts{}
+		}
 		if live := j.count(r.has(isLive)); r.later || r.gradual || r.groupKey != "" && (len(j.roles) > 1 || live > 0) ||
 			r.together() > 1 && (live%r.together() > 0 || live+waiting != r.wanted() || r.indexed && live > 0) || live+waiting < r.needed() {
 			return 0, amounts{}

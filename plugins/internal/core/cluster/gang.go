@@ -106,8 +106,11 @@ type Gang struct {
 	live, bound Tally
 	// evicting counts the leaving members that Muster evicted.
 	evicting int
-	// priorities counts the members that are pending or live, and revisions those that are live.
+	// succeeding counts the live members that are known to have succeeded.
+	succeeding int
+	// priorities and roles count the members that are pending or live, and revisions those that are live.
 	priorities resource.Counter[int32]
+	roles      resource.Counter[string]
 	revisions  resource.Counter[string]
 	homes      resource.Counter[home]
 	// priority outlasts the members, since a hold can.
@@ -163,6 +166,9 @@ func (g *Gang) Live() int { return g.Underway() + g.phases[Bound] }
 // Evicting counts the leaving members that Muster evicted.
 func (g *Gang) Evicting() int { return g.evicting }
 
+// Succeeding counts the live members that are known to have succeeded.
+func (g *Gang) Succeeding() int { return g.succeeding }
+
 // Priority is the highest of the members that are pending or live.
 func (g *Gang) Priority() int32 { return g.priority }
 
@@ -175,26 +181,37 @@ func (g *Gang) HasRun() bool { return g.hasRun }
 // MayBind lets an old revision replace its own pods, but never start anew.
 func (g *Gang) MayBind(p *Pod) bool { return g.current(p) || g.revisions[p.Revision] > 0 }
 
+// RollsOut means that members of an old revision are live.
+func (g *Gang) RollsOut() bool {
+	return g.spec.Revision != "" && g.revisions[g.spec.Revision] < g.Live()
+}
+
 func (g *Gang) current(p *Pod) bool { return g.spec.Revision == "" || p.Revision == g.spec.Revision }
 
-// Complete reports whether the gang has the members for the rest of its minimum, or else one more pod or group.
-func (g *Gang) Complete() bool {
-	if g.spec.Desired >= 0 && g.spec.Desired < g.Minimum() && g.Live() == 0 {
-		return false
-	}
-	if g.spec.Structured() {
-		minimum, surplus := g.Arrange(g.Bindable())
-		return len(minimum) > 0 || g.Need() == 0 && len(surplus) > 0
-	}
-	missing := max(1, g.Need())
-	for _, p := range g.pending {
-		if g.MayBind(p) {
-			if missing--; missing == 0 || g.spec.CreatesPodsGradually {
-				return true
-			}
+// CountOf is for a role that the spec lists.
+func (g *Gang) CountOf(role *Role) (live, pending int) {
+	live = g.live.All(role.Name)
+	return live, g.roles[role.Name] - live
+}
+
+// Available counts the members that are live or MayBind, in all and by role.
+func (g *Gang) Available() (total int, byRole resource.Counter[string]) {
+	total, byRole = g.Live()+len(g.pending), maps.Clone(g.roles)
+	for _, p := range slices.Backward(g.pending) {
+		if g.current(p) {
+			break
+		}
+		if !g.MayBind(p) {
+			total--
+			byRole.Add(p.Role, -1)
 		}
 	}
-	return false
+	return total, byRole
+}
+
+// Bindable returns the pending pods that MayBind, in the order of placement.
+func (g *Gang) Bindable() []*Pod {
+	return slices.DeleteFunc(slices.Clone(g.pending), func(p *Pod) bool { return !g.MayBind(p) })
 }
 
 // Barred says why the gang's namespace may not use its queue.
@@ -250,6 +267,9 @@ func (g *Gang) count(p *Pod, n int) {
 	if p.phase == Leaving && p.Victim() {
 		g.evicting += n
 	}
+	if p.Live() && p.succeeded {
+		g.succeeding += n
+	}
 	if p.Live() && p.Critical {
 		g.critical += n
 	}
@@ -264,6 +284,7 @@ func (g *Gang) count(p *Pod, n int) {
 	}
 	if p.phase == Pending || p.Live() {
 		g.priorities.Add(p.Priority, n)
+		g.roles.Add(p.Role, n)
 	}
 }
 

@@ -1,4 +1,4 @@
-package workload
+package describe
 
 import (
 	"cmp"
@@ -14,20 +14,13 @@ import (
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 	"muster.dev/muster/plugins/internal/workload/role"
 )
 
 // templateUID is on the pods that are made from a template, to plan with.
 const templateUID types.UID = "template"
-
-// roleOf is the role of a part's pods.
-func roleOf(part *operator.Part) string {
-	if part.Template == nil {
-		return part.Role
-	}
-	return cmp.Or(annotation.Role(&part.Template.ObjectMeta), part.Role)
-}
 
 // sibling is a pod that exists, and the template that it was made from, if that is known.
 type sibling struct {
@@ -47,12 +40,12 @@ func (d *description) siblingIn(object *operator.Object, pod *corev1.Pod) siblin
 // joins reports whether a part's pods will be in this gang. It compares templates, so that whatever a webhook or the
 // operator does to all pods makes no difference.
 func (d *description) joins(part *operator.Part, known sibling) bool {
-	if part.Template == nil || known.template == nil || slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return p.Role == roleOf(part) }) {
+	if part.Template == nil || known.template == nil || slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return p.Role == workload.RoleOf(part) }) {
 		return true
 	}
 	destination := func(t *corev1.PodTemplateSpec) (to [4]string) {
 		// An operator that makes a PodGroup also sets the scheduler.
-		if d.key.Kind != kindPodGroup {
+		if d.key.Kind != workload.KindPodGroup {
 			to[0] = t.Spec.SchedulerName
 		}
 		to[1], to[2] = t.Labels[coscheduling.PodGroupLabel], t.Labels[v1alpha1.GangLabel]
@@ -69,7 +62,7 @@ func (d *description) plan(part *operator.Part, object *operator.Object, known s
 	if object != nil {
 		pod.OwnerReferences = []metav1.OwnerReference{*object.Reference()}
 	}
-	spec := Pod(pod, Place{Gang: d.key, Role: roleOf(part), Leads: part.Leads})
+	spec := workload.Pod(pod, workload.Place{Gang: d.key, Role: workload.RoleOf(part), Leads: part.Leads})
 	spec.Replaced = true
 	return &spec
 }
@@ -85,11 +78,11 @@ func (d *description) templatesToCome(object *operator.Object, parts []*operator
 		meta := part.Template.ObjectMeta
 		meta.Name = object.Name
 		from := annotation.On(fmt.Sprintf("the %s template of %s", cmp.Or(part.Role, "pod"), object.Kind.Name), &meta)
-		if all = append(all, from); !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return p.Role == roleOf(part) }) {
+		if all = append(all, from); !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return p.Role == workload.RoleOf(part) }) {
 			toCome = append(toCome, from)
 		}
 	}
-	if len(toCome) > 0 && !slices.ContainsFunc(d.pods, func(p *cluster.Pod) bool { return !p.Waiting() }) {
+	if len(toCome) > 0 && d.fresh() {
 		d.invalid(new(annotation.Settings).Read(false, []source{sourceOf(object)}, all))
 	}
 	return toCome
@@ -118,7 +111,7 @@ func (d *description) operated(g *group) {
 		}
 	}
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return d.leftBy(object, p) })
-	d.readUnder(g, c, sources(pods), d.templatesToCome(object, parts, pods))
+	d.readUnder(g, c, append(d.speakers(pods), d.templatesToCome(object, parts, pods))...)
 	for _, o := range c {
 		d.spec.Runtime = cmp.Or(d.spec.Runtime, seconds(o.ActiveDeadlineSeconds))
 	}
@@ -131,6 +124,21 @@ func (d *description) operated(g *group) {
 	}
 	d.countParts(c, g)
 	d.applyRoles()
+}
+
+// speakers has the newest pod of each role, since a template may have been edited. They have to agree only until the
+// gang has started. After that the newest comes first.
+func (d *description) speakers(pods []*cluster.Pod) [][]source {
+	var newest []*cluster.Pod
+	for _, p := range slices.Backward(pods) {
+		if !slices.ContainsFunc(newest, func(other *cluster.Pod) bool { return other.Role == p.Role }) {
+			newest = append(newest, p)
+		}
+	}
+	if d.fresh() {
+		return [][]source{sources(newest)}
+	}
+	return slices.Collect(slices.Chunk(sources(newest), 1))
 }
 
 // readUnder lets only the objects override the minimum of a PodGroup that their operator made.
@@ -172,7 +180,7 @@ func (d *description) sizeUnknown(c chain) {
 }
 
 func (d *description) addPart(part *operator.Part, object *operator.Object, known sibling) {
-	r := d.roles.Named(roleOf(part))
+	r := d.roles.Named(workload.RoleOf(part))
 	r.Leads = part.Leads && (r.Leads || r.Size == 0)
 	r.Size, r.Minimum = r.Size+part.Size, r.Minimum+part.Minimum
 	if part.Replica > 1 {
@@ -194,7 +202,7 @@ func (d *description) countParts(c chain, g *group) {
 	object, spec := c.object(), &d.spec
 	if object.Completes {
 		for _, pod := range d.finished() {
-			if name := d.Locate(pod, d.key).Role; completes(pod) && !finishedAt(pod).Before(object.CreationTimestamp.Time) && d.roles.Has(name) {
+			if name := d.Locate(pod, d.key).Role; workload.Completes(pod) && !workload.FinishedAt(pod).Before(object.CreationTimestamp.Time) && d.roles.Has(name) {
 				d.roles.Named(name).Credit++
 			}
 		}
