@@ -713,9 +713,9 @@ rules:
   - apiGroups: [muster.dev]
     resources: [queues/status]
     verbs: [update]
-  # A replica that does not lead asks the leader for gangs.
+  # A replica that does not lead asks the leader for gangs and for the record.
   - apiGroups: [visibility.muster.dev]
-    resources: [gangs]
+    resources: [gangs, ganghistories, usagetotals]
     verbs: [get, list]
   # Say why the API server cannot reach the visibility API.
   - apiGroups: [apiregistration.k8s.io]
@@ -765,6 +765,9 @@ rules:
   - apiGroups: [visibility.muster.dev]
     resources: [gangs]
     verbs: [get, list, watch]
+  - apiGroups: [visibility.muster.dev]
+    resources: [ganghistories, usagetotals]
+    verbs: [get, list]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     resourceNames: [v1alpha1.visibility.muster.dev]
@@ -784,6 +787,9 @@ rules:
   - apiGroups: [visibility.muster.dev]
     resources: [gangs]
     verbs: [get, list, watch]
+  - apiGroups: [visibility.muster.dev]
+    resources: [ganghistories, usagetotals]
+    verbs: [get, list]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     resourceNames: [v1alpha1.visibility.muster.dev]
@@ -831,6 +837,14 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: ["muster", "muster-visibility"]
+    verbs: [get, update]
+  # The record of history and usage. It can change no other ConfigMap, such as its own configuration.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [muster-record, muster-record-stories-0, muster-record-stories-1, muster-record-stories-2, muster-record-stories-3, muster-record-stories-4, muster-record-stories-5, muster-record-stories-6, muster-record-stories-7, muster-record-stories-8, muster-record-stories-9, muster-record-stories-10, muster-record-stories-11, muster-record-stories-12, muster-record-stories-13, muster-record-stories-14, muster-record-stories-15, muster-record-stories-16, muster-record-stories-17, muster-record-stories-18, muster-record-stories-19, muster-record-stories-20, muster-record-stories-21, muster-record-stories-22, muster-record-stories-23, muster-record-usage-0, muster-record-usage-1, muster-record-usage-2, muster-record-usage-3, muster-record-usage-4, muster-record-usage-5, muster-record-usage-6, muster-record-usage-7, muster-record-usage-8, muster-record-usage-9, muster-record-usage-10, muster-record-usage-11, muster-record-usage-12, muster-record-usage-13, muster-record-usage-14, muster-record-usage-15, muster-record-usage-16, muster-record-usage-17, muster-record-usage-18, muster-record-usage-19, muster-record-usage-20, muster-record-usage-21, muster-record-usage-22, muster-record-usage-23, muster-record-usage-24, muster-record-usage-25, muster-record-usage-26, muster-record-usage-27, muster-record-usage-28, muster-record-usage-29, muster-record-usage-30, muster-record-usage-31, muster-record-usage-32, muster-record-usage-33, muster-record-usage-34, muster-record-usage-35, muster-record-usage-36, muster-record-usage-37, muster-record-usage-38, muster-record-usage-39, muster-record-usage-40, muster-record-usage-41, muster-record-usage-42, muster-record-usage-43, muster-record-usage-44, muster-record-usage-45, muster-record-usage-46, muster-record-usage-47, muster-record-usage-48, muster-record-usage-49, muster-record-usage-50, muster-record-usage-51, muster-record-usage-52, muster-record-usage-53, muster-record-usage-54, muster-record-usage-55, muster-record-usage-56, muster-record-usage-57, muster-record-usage-58, muster-record-usage-59, muster-record-usage-60, muster-record-usage-61, muster-record-usage-62, muster-record-usage-63, muster-record-usage-64, muster-record-usage-65, muster-record-usage-66, muster-record-usage-67, muster-record-usage-68, muster-record-usage-69, muster-record-usage-70, muster-record-usage-71, muster-record-usage-72, muster-record-usage-73, muster-record-usage-74, muster-record-usage-75, muster-record-usage-76, muster-record-usage-77, muster-record-usage-78, muster-record-usage-79, muster-record-usage-80, muster-record-usage-81, muster-record-usage-82, muster-record-usage-83, muster-record-usage-84, muster-record-usage-85, muster-record-usage-86, muster-record-usage-87, muster-record-usage-88, muster-record-usage-89, muster-record-usage-90]
     verbs: [get, update]
   # The election announces its winner through the older events API.
   - apiGroups: [""]

@@ -21,6 +21,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/board"
 	"muster.dev/muster/plugins/internal/preflight"
+	"muster.dev/muster/plugins/internal/record"
 	"muster.dev/muster/plugins/internal/scheduler"
 	"muster.dev/muster/plugins/internal/visibility"
 )
@@ -35,7 +36,8 @@ func (c *command) run(ctx context.Context) error {
 		return err
 	}
 	cc, gangs := incomplete.Complete(), &board.Board{}
-	sched, err := c.newScheduler(ctx, &cc, gangs)
+	past := record.New(cc.Client.CoreV1().ConfigMaps(c.recordNamespace()))
+	sched, err := c.newScheduler(ctx, &cc, gangs, past)
 	if err != nil {
 		return err
 	}
@@ -49,7 +51,7 @@ func (c *command) run(ctx context.Context) error {
 		go monitor.Run(ctx)
 		go func() {
 			err := visibility.Run(ctx, visibility.Config{
-				Board: gangs, BindAddress: c.SecureServing.BindAddress, Port: c.visibilityPort, AdvertiseAddress: c.visibilityAddress,
+				Board: gangs, Record: past, BindAddress: c.SecureServing.BindAddress, Port: c.visibilityPort, AdvertiseAddress: c.visibilityAddress,
 				Authentication: &cc.Authentication, Authorization: &cc.Authorization, Client: cc.KubeConfig, Lease: c.lease(),
 			})
 			if err != nil && ctx.Err() == nil {
@@ -73,6 +75,9 @@ func (c *command) lease() *types.NamespacedName {
 	}
 	return &types.NamespacedName{Namespace: election.ResourceNamespace, Name: election.ResourceName}
 }
+
+// recordNamespace is the election's, also where there is none.
+func (c *command) recordNamespace() string { return c.ComponentConfig.LeaderElection.ResourceNamespace }
 
 // prepare loads the configuration, adapts to the server, and checks what would otherwise hang the start in silence.
 func (c *command) prepare(ctx context.Context) error {
@@ -115,14 +120,14 @@ func (c *command) prepare(ctx context.Context) error {
 	}
 	// They only log, so the start need not wait for them.
 	go preflight.ReportOldCRD(ctx, client)
-	go preflight.ReportOldRoles(ctx, client)
+	go preflight.ReportOldRoles(ctx, client, c.recordNamespace())
 	return nil
 }
 
-func (c *command) newScheduler(ctx context.Context, cc *appconfig.CompletedConfig, gangs *board.Board) (*kubescheduler.Scheduler, error) {
+func (c *command) newScheduler(ctx context.Context, cc *appconfig.CompletedConfig, gangs *board.Board, past *record.Record) (*kubescheduler.Scheduler, error) {
 	driver, err := scheduler.New(ctx, scheduler.Config{
 		Client: cc.KubeConfig, Informers: cc.InformerFactory, Recorder: cc.EventBroadcaster.NewRecorder("muster"),
-		Board: gangs, Elected: cc.LeaderElection != nil, Packs: c.packs,
+		Board: gangs, Record: past, Elected: cc.LeaderElection != nil, Packs: c.packs,
 	})
 	if err != nil {
 		return nil, err

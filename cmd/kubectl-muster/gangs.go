@@ -115,6 +115,9 @@ func gangRows(gangs []visibilityv1alpha1.Gang, namespaces, wide bool, now time.T
 		if status.EstimatedStart != nil {
 			start = terminal.Until(*status.EstimatedStart, now)
 		}
+		if status.EstimateLearned {
+			start += " (learned)"
+		}
 		add([]string{cmp.Or(status.Queue, "?"), positive(status.Position, "-")}, gang.Namespace, []string{
 			gang.Name, string(status.Phase), fmt.Sprint(status.Bound, "/", positive(status.MinMember, "?")), fmt.Sprint(status.Priority),
 			cmp.Or(string(status.Reason), "-"), start, terminal.Age(gang.CreationTimestamp, now),

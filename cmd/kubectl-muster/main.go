@@ -69,6 +69,7 @@ func newCommand() *cobra.Command {
 	kube.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		queuesCommand(kube), gangsCommand(kube), whyCommand(kube),
+		historyCommand(kube), usageCommand(kube),
 		suspendCommand(kube), resumeCommand(kube), versionCommand(),
 	)
 	completeFlag(root, "namespace", kube.completing(namespaceNames))

@@ -22,6 +22,8 @@ type answer struct {
 	text   func(w io.Writer, wide bool, now time.Time)
 	// notices go to standard error.
 	notices []string
+	// identity, if set, is the part of the object whose change is news to a watch.
+	identity any
 }
 
 // format is the value of --output.

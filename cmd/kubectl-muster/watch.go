@@ -66,7 +66,10 @@ type screen struct {
 }
 
 func (s *screen) update(a answer) error {
-	identity, err := json.Marshal([]any{a.object, a.notices})
+	if a.identity == nil {
+		a.identity = a.object
+	}
+	identity, err := json.Marshal([]any{a.identity, a.notices})
 	if err != nil {
 		return err
 	}

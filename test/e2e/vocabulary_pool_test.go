@@ -105,7 +105,8 @@ func (p *plane) giveBack() error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	p.StopSchedulers()
-	if err := errors.Join(p.UnregisterVisibility(ctx), wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, p.sweep)); err != nil {
+	forgotten := p.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: recordLabel})
+	if err := errors.Join(forgotten, p.UnregisterVisibility(ctx), wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, p.sweep)); err != nil {
 		return p.Stop()
 	}
 	pool.Lock()

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the read-only Gang resource of the visibility.muster.dev group.
+// Package v1alpha1 holds the read-only resources of the visibility.muster.dev group.
 //
 // +kubebuilder:object:generate=true
 // +kubebuilder:skip

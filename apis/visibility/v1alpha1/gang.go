@@ -55,6 +55,8 @@ type GangStatus struct {
 	PositionInNamespace int32 `json:"positionInNamespace,omitempty"`
 	// EstimatedStart is absent when the run times that it depends on are unknown.
 	EstimatedStart *metav1.Time `json:"estimatedStart,omitempty"`
+	// EstimateLearned means that the estimate rests on run times that are guessed from those of similar gangs.
+	EstimateLearned bool `json:"estimateLearned,omitempty"`
 	// Shortfall is set when quota or nodes are short.
 	Shortfall *Shortfall `json:"shortfall,omitempty"`
 	// Awaiting lists the pods whose exit the gang's reservation waits for.

@@ -9,9 +9,9 @@ import (
 // SchemeGroupVersion is the group and version of the types in this package.
 var SchemeGroupVersion = schema.GroupVersion{Group: "visibility.muster.dev", Version: "v1alpha1"}
 
-// AddToScheme registers Gang and GangList.
+// AddToScheme registers the kinds and their lists.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &Gang{}, &GangList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &Gang{}, &GangList{}, &GangHistory{}, &GangHistoryList{}, &UsageTotal{}, &UsageTotalList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

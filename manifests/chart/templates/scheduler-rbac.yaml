@@ -90,9 +90,9 @@ rules:
   - apiGroups: [muster.dev]
     resources: [queues/status]
     verbs: [update]
-  # A replica that does not lead asks the leader for gangs.
+  # A replica that does not lead asks the leader for gangs and for the record.
   - apiGroups: [visibility.muster.dev]
-    resources: [gangs]
+    resources: [gangs, ganghistories, usagetotals]
     verbs: [get, list]
   # Say why the API server cannot reach the visibility API.
   - apiGroups: [apiregistration.k8s.io]
@@ -156,6 +156,16 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{ quote $lease.resourceName }}, {{ printf "%s-visibility" $lease.resourceName | quote }}]
+    verbs: [get, update]
+  # The record of history and usage. It can change no other ConfigMap, such as its own configuration.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [muster-record
+      {{- range until 24 }}, muster-record-stories-{{ . }}{{ end }}
+      {{- range until 91 }}, muster-record-usage-{{ . }}{{ end }}]
     verbs: [get, update]
   # The election announces its winner through the older events API.
   - apiGroups: [""]

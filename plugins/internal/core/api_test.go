@@ -169,15 +169,28 @@ func queueSpec(q *queue) quota.Spec {
 type scheduler struct {
 	state *engine.State
 	w     *world
+	leads *bool
 }
 
 func newScheduler(w *world) scheduler {
 	state := engine.New(func(key cluster.GangKey, _ iter.Seq[*cluster.Pod]) cluster.GangSpec { return gangSpec(w.job(key.Name)) })
 	state.Configure(engine.Settings{MaxGracePeriod: 10 * time.Minute, StuckAfter: stuckAfter, PoolLabels: engine.DefaultSettings().PoolLabels})
-	return scheduler{state, w}
+	return scheduler{state, w, new(bool)}
 }
 
-func (s scheduler) advance(now time.Time)   { s.state.Advance(now) }
+func (s scheduler) advance(now time.Time) {
+	span := now.Sub(s.state.View().Now())
+	if s.state.Advance(now); *s.leads {
+		s.checkMeter(span)
+	}
+}
+
+func (s scheduler) lead() {
+	s.state.Lead()
+	s.state.OpenJournal()
+	*s.leads = true
+}
+
 func (s scheduler) setPod(p *pod)           { s.state.SetPod(podSpec(p)) }
 func (s scheduler) removePod(p *pod)        { s.state.RemovePod(p.uid()) }
 func (s scheduler) succeeded(p *pod)        { s.state.Succeeded(keyOf(p.job), p.uid()) }
@@ -186,7 +199,6 @@ func (s scheduler) setQueue(q *queue)       { s.state.SetQueue(queueSpec(q)) }
 func (s scheduler) removeQueue(name string) { s.state.RemoveQueue(name) }
 func (s scheduler) redescribe(j *job)       { s.state.Redescribe(keyOf(j)) }
 func (s scheduler) refused(r refusal)       { s.state.Refused(keyOf(r.job), r.node, r.at) }
-func (s scheduler) lead()                   { s.state.Lead() }
 func (s scheduler) due() time.Time          { return s.state.Due() }
 func (s scheduler) retryAll()               { s.state.RetryAll() }
 func (s scheduler) arrive(p *pod)           { s.state.Arrive(p.uid()) }

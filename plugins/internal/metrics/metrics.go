@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
@@ -41,6 +42,18 @@ var (
 		StabilityLevel: metrics.ALPHA,
 	}, []string{"name"})
 
+	resourceSeconds = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name:           "muster_resource_seconds_total",
+		Help:           "What a queue's own bound pods are charged, times how long.",
+		StabilityLevel: metrics.ALPHA,
+	}, []string{"queue", "pool", "resource"})
+
+	recordProblem = metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Name:           "muster_record_problem",
+		Help:           "Whether the record of history and usage has this problem.",
+		StabilityLevel: metrics.ALPHA,
+	}, []string{"problem"})
+
 	gauges       boardCollector
 	registerOnce sync.Once
 )
@@ -50,7 +63,7 @@ var (
 func Register(b *board.Board) {
 	gauges.board.Store(b)
 	registerOnce.Do(func() {
-		legacyregistry.MustRegister(waitSeconds, placementSeconds, evictedPods, apiServiceAvailable)
+		legacyregistry.MustRegister(waitSeconds, placementSeconds, evictedPods, apiServiceAvailable, resourceSeconds, recordProblem)
 		legacyregistry.CustomMustRegister(&gauges)
 	})
 }
@@ -78,11 +91,29 @@ func CountEvictions(queue, cause string, pods int) {
 
 // SetAPIServiceAvailable records the last check of an APIService.
 func SetAPIServiceAvailable(name string, available bool) {
-	value := 0.0
-	if available {
-		value = 1
+	apiServiceAvailable.WithLabelValues(name).Set(oneIf(available))
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
 	}
-	apiServiceAvailable.WithLabelValues(name).Set(value)
+	return 0
+}
+
+// CountUse records what pods of the queue have used in a pool, which is empty for nodes that are in none.
+func CountUse(queue string, queueExists bool, pool string, seconds map[corev1.ResourceName]float64) {
+	if !queueExists {
+		queue = missingQueue
+	}
+	for name, value := range seconds {
+		resourceSeconds.WithLabelValues(queue, pool, string(name)).Add(max(0, value))
+	}
+}
+
+// SetRecordProblem is for the leader.
+func SetRecordProblem(problem string, present bool) {
+	recordProblem.WithLabelValues(problem).Set(oneIf(present))
 }
 
 // ForgetAPIService drops the series of an APIService that does not exist.
@@ -93,6 +124,9 @@ func ForgetAPIService(name string) {
 // ForgetQueue drops a deleted queue's histogram and counters. Its gauges go with the next snapshot.
 func ForgetQueue(queue string) {
 	waitSeconds.Delete(map[string]string{"queue": queue})
+	if resourceSeconds.IsCreated() {
+		resourceSeconds.DeletePartialMatch(map[string]string{"queue": queue})
+	}
 	for _, cause := range evictionCauses {
 		evictedPods.Delete(map[string]string{"queue": queue, "cause": cause})
 	}

@@ -31,6 +31,8 @@ func following(queues ...*board.Queue) *board.Board {
 	Register(b)
 	waitSeconds.Reset()
 	evictedPods.Reset()
+	resourceSeconds.Reset()
+	recordProblem.Reset()
 	if len(queues) > 0 {
 		b.Publish(&board.Snapshot{Queues: queues})
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 )
@@ -42,6 +43,8 @@ func everySeries(t *testing.T) []sample {
 	following(inPools(research()))
 	ObserveWait("research", time.Second)
 	SetAPIServiceAvailable("visibility", true)
+	CountUse("research", true, "h100", map[corev1.ResourceName]float64{"nvidia.com/gpu": 8})
+	SetRecordProblem("damaged", false)
 	return gather(t)
 }
 

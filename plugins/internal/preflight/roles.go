@@ -3,25 +3,37 @@ package preflight
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"muster.dev/muster/internal/apiservice"
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/record"
 )
 
-// laterFeatures need rights that the first release's roles lack. The scheduler has to run without them.
-var laterFeatures = []struct {
+type laterFeature struct {
 	feature string
 	rules   []rule
-}{
+}
+
+// laterFeatures need rights that the first release's roles lack. The scheduler has to run without them.
+var laterFeatures = []laterFeature{
 	{"naming the cause of an unavailable APIService", []rule{
 		{group: "apiregistration.k8s.io", resources: "apiservices", verbs: "get", name: apiservice.Name},
 	}},
 	{"reading the operators' own objects", operatorRules()},
 	{"CompositePodGroups", []rule{{group: "scheduling.k8s.io", resources: "compositepodgroups", verbs: read, optional: true}}},
 	{"a percentage of the pods of an owner of another kind", []rule{{group: "*", resources: "*/scale", verbs: "get"}}},
+	{"history and usage from a replica that does not lead", []rule{{group: "visibility.muster.dev", resources: "ganghistories usagetotals", verbs: "list"}}},
+}
+
+func keepingTheRecord(namespace string) laterFeature {
+	return laterFeature{"keeping history, usage and shares through a restart", []rule{
+		{resources: "configmaps", verbs: "list create", namespace: namespace},
+		{resources: "configmaps", verbs: "get update", namespace: namespace, name: record.HeadName},
+	}}
 }
 
 func operatorRules() (rules []rule) {
@@ -32,9 +44,9 @@ func operatorRules() (rules []rule) {
 }
 
 // ReportOldRoles logs each feature that waits for a right. Call it after Adapt, like Check.
-func ReportOldRoles(ctx context.Context, cfg *rest.Config) {
+func ReportOldRoles(ctx context.Context, cfg *rest.Config, recordNamespace string) {
 	logger := klog.FromContext(ctx)
-	for _, later := range laterFeatures {
+	for _, later := range append(slices.Clip(laterFeatures), keepingTheRecord(recordNamespace)) {
 		missing, err := missingRights(ctx, cfg, later.rules)
 		switch {
 		case ctx.Err() != nil:

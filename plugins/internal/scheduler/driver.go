@@ -33,6 +33,7 @@ import (
 	"muster.dev/muster/plugins/internal/optional"
 	"muster.dev/muster/plugins/internal/packing"
 	"muster.dev/muster/plugins/internal/placement"
+	"muster.dev/muster/plugins/internal/record"
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/writeback"
 )
@@ -43,6 +44,7 @@ type Config struct {
 	Informers informers.SharedInformerFactory
 	Recorder  events.EventRecorder
 	Board     *board.Board
+	Record    *record.Record
 	// Elected means that another replica may have led until a moment ago.
 	Elected bool
 	// Packs has the profiles that leave the choice of nodes to Muster.

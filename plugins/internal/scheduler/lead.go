@@ -19,7 +19,9 @@ import (
 	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/board"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/engine"
 	"muster.dev/muster/plugins/internal/core/forecast"
+	"muster.dev/muster/plugins/internal/core/report"
 )
 
 const (
@@ -43,6 +45,7 @@ func (d *Driver) follow(ctx context.Context) {
 }
 
 func (d *Driver) lead(ctx context.Context) {
+	shares := d.Record.RecallShares(ctx)
 	for _, cached := range []chan struct{}{d.podGroups.discovered, d.optional.Ready} {
 		select {
 		case <-cached:
@@ -67,7 +70,7 @@ func (d *Driver) lead(ctx context.Context) {
 		// Pods may have been listed before their claims, whose events may still be in the queue.
 		d.update(d.devices.ReadAll)
 	}
-	d.update(d.state.Lead)
+	d.Record.Lead(ctx, shares, func(use func(*engine.State)) { d.update(func() { use(d.state) }) })
 	d.publish()
 	d.update(d.warnOfAll)
 	klog.FromContext(ctx).Info("Scheduling gangs")
@@ -160,11 +163,12 @@ func (d *Driver) publish() {
 
 func (d *Driver) estimate() {
 	var copied *forecast.Forecast
-	d.update(func() { copied = forecast.Of(d.state) })
-	var starts map[cluster.GangKey]time.Time
+	guess := d.Record.Guess()
+	d.update(func() { copied = forecast.Guessing(d.state, guess) })
+	var starts map[cluster.GangKey]report.Estimate
 	if copied != nil {
 		end := time.Now().Add(longestEstimate)
-		starts = copied.Play(func() bool { return time.Now().Before(end) })
+		starts = copied.Estimates(func() bool { return time.Now().Before(end) })
 	}
 	d.update(func() { d.state.SetEstimates(starts) })
 }

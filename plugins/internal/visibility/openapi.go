@@ -35,6 +35,7 @@ var descriptions = map[string]string{
 	"GangStatus.position":            "Counts from 1 among the queue's pending gangs, in the order they will be tried. Absent unless pending.",
 	"GangStatus.positionInNamespace": "The position among the queue's pending gangs of the same namespace.",
 	"GangStatus.estimatedStart":      "When the gang should start. Absent when the run times that this depends on are unknown.",
+	"GangStatus.estimateLearned":     "True if the estimate rests on run times that are guessed from those of similar gangs.",
 	"GangStatus.shortfall":           "Set when quota or nodes are short.",
 	"GangStatus.awaiting":            "The pods whose exit the gang's reservation waits for.",
 
@@ -52,9 +53,50 @@ var descriptions = map[string]string{
 	"Awaiting":       "Awaiting describes the pods that stand in a reservation.",
 	"Awaiting.count": "How many there are, in all namespaces.",
 	"Awaiting.pods":  "The names of up to ten of those in the gang's own namespace.",
-}
 
-var gangListType = reflect.TypeFor[visibilityv1alpha1.GangList]()
+	"GangHistory":         "GangHistory is what the record has on the gangs that have had one name.",
+	"GangHistory.owner":   "The latest gang's owner, as kind/name in lower case.",
+	"GangHistory.queue":   "The latest gang's queue.",
+	"GangHistory.user":    "Whom the latest gang belongs to.",
+	"GangHistory.entries": "What has happened, the oldest first. Each gang begins with an entry of type Created.",
+	"GangHistory.omitted": "How many entries were dropped from the middle of long histories.",
+
+	"GangHistoryList":          "GangHistoryList is a list of GangHistories.",
+	"GangHistoryList.coverage": "From when the record knows every gang.",
+	"GangHistoryList.items":    "The histories by namespace and name.",
+
+	"HistoryEntry":         "HistoryEntry is one thing that happened to a gang.",
+	"HistoryEntry.time":    "When it happened.",
+	"HistoryEntry.type":    "Created, Waiting, Expedited, Started, Lost, Restored, RepairTimeout, Evicted or Ended.",
+	"HistoryEntry.reason":  "The reason of a wait, or the cause of an eviction.",
+	"HistoryEntry.message": "What happened, with numbers.",
+	"HistoryEntry.pods":    "How many pods started, were lost or were evicted. At the end, how many had succeeded.",
+	"HistoryEntry.by":      "The gang that an eviction was for.",
+
+	"Preemptor":           "Preemptor is a gang that others were evicted for. Within a namespace, one of another has only its queue.",
+	"Preemptor.namespace": "Its namespace.",
+	"Preemptor.gang":      "Its name.",
+	"Preemptor.user":      "Whom it belongs to.",
+	"Preemptor.queue":     "Its queue.",
+
+	"UsageTotal":                    "UsageTotal is what one queue, user or pool has used. The field selectors by, since and until choose which and when.",
+	"UsageTotal.acceleratorSeconds": "GPUs and other accelerators of bound pods, times how long.",
+	"UsageTotal.resourceSeconds":    "The same for each resource, with CPU in cores and memory in bytes.",
+	"UsageTotal.starts":             "How often a gang started.",
+	"UsageTotal.waitSeconds":        "The sum of the waits before those starts.",
+	"UsageTotal.longestWaitSeconds": "The longest of those waits.",
+	"UsageTotal.evictions":          "How often a gang had pods evicted.",
+	"UsageTotal.evictedPods":        "How many pods those were.",
+
+	"UsageTotalList":          "UsageTotalList is a list of UsageTotals.",
+	"UsageTotalList.coverage": "The span that the totals are for.",
+	"UsageTotalList.items":    "The totals by name.",
+
+	"Coverage":          "Coverage says how far an answer from the record can be trusted.",
+	"Coverage.since":    "The start of what it covers.",
+	"Coverage.until":    "The end of what it covers.",
+	"Coverage.problems": "What is wrong with the record, in sentences.",
+}
 
 func openAPIConfigs() (*common.Config, *common.OpenAPIV3Config) {
 	namer := openapi.NewDefinitionNamer(scheme)
@@ -74,11 +116,13 @@ func openAPIConfigs() (*common.Config, *common.OpenAPIV3Config) {
 	return v2, v3
 }
 
-// definitions derives the Gang types' schemas from the Go types. Those of Kubernetes' own
+// definitions derives the group's schemas from the Go types. Those of Kubernetes' own
 // types are the published ones, since the aggregator renames a definition that differs.
 func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
 	models := models{definitions: metaopenapi.GetOpenAPIDefinitions(ref), ref: ref}
-	models.define(gangListType)
+	models.define(reflect.TypeFor[visibilityv1alpha1.GangList]())
+	models.define(reflect.TypeFor[visibilityv1alpha1.GangHistoryList]())
+	models.define(reflect.TypeFor[visibilityv1alpha1.UsageTotalList]())
 	return models.definitions
 }
 

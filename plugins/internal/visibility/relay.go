@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"time"
 
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
@@ -20,6 +21,8 @@ const (
 	relayTimeout  = 20 * time.Second
 )
 
+var leadersResources = []string{gangResource.Resource, historyResource.Resource, usageResource.Resource}
+
 // relay sits behind authentication and authorization. On a replica with no snapshot
 // it asks the leader the caller's very question, so that all replicas answer alike.
 type relay struct {
@@ -29,7 +32,7 @@ type relay struct {
 }
 
 func (r *relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	if r.board.Latest() != nil || !readsGangs(req) || req.Header.Get(relayedHeader) != "" {
+	if r.board.Latest() != nil || !needsLeader(req) || req.Header.Get(relayedHeader) != "" {
 		r.local.ServeHTTP(w, req)
 		return
 	}
@@ -43,9 +46,9 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	leader.proxy().ServeHTTP(w, req.WithContext(ctx))
 }
 
-func readsGangs(req *http.Request) bool {
+func needsLeader(req *http.Request) bool {
 	info, ok := request.RequestInfoFrom(req.Context())
-	return ok && info.APIGroup == gangResource.Group && info.Resource == gangResource.Resource &&
+	return ok && info.APIGroup == gangResource.Group && slices.Contains(leadersResources, info.Resource) &&
 		info.Subresource == "" && (info.Verb == "get" || info.Verb == "list")
 }
 
@@ -59,8 +62,8 @@ func (p *peer) proxy() *httputil.ReverseProxy {
 		},
 		ModifyResponse: func(response *http.Response) error {
 			if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
-				return fmt.Errorf("it answered %s: the scheduler's own account must be able to authenticate there, and to get and list %s",
-					response.Status, gangResource)
+				return fmt.Errorf("it answered %s: the scheduler's own account must be able to authenticate there, and to get and list %s, and for the record %s and %s",
+					response.Status, gangResource, historyResource.Resource, usageResource.Resource)
 			}
 			// This replica has set its own.
 			response.Header.Del("Audit-Id")

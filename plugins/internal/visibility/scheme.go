@@ -15,9 +15,11 @@ import (
 )
 
 var (
-	gangResource = visibilityv1alpha1.SchemeGroupVersion.WithResource("gangs").GroupResource()
-	scheme       = newScheme()
-	codecs       = serializer.NewCodecFactory(scheme)
+	gangResource    = visibilityv1alpha1.SchemeGroupVersion.WithResource("gangs").GroupResource()
+	historyResource = visibilityv1alpha1.SchemeGroupVersion.WithResource("ganghistories").GroupResource()
+	usageResource   = visibilityv1alpha1.SchemeGroupVersion.WithResource("usagetotals").GroupResource()
+	scheme          = newScheme()
+	codecs          = serializer.NewCodecFactory(scheme)
 )
 
 func newScheme() *runtime.Scheme {
@@ -26,16 +28,20 @@ func newScheme() *runtime.Scheme {
 	utilruntime.Must(visibilityv1alpha1.AddToScheme(s))
 	utilruntime.Must(s.SetVersionPriority(version))
 	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("Gang"), checkField))
+	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("GangHistory"), onlyFields(historyResource, nameField, namespaceField)))
+	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("UsageTotal"), onlyFields(usageResource, byField, sinceField, untilField)))
 	// Request options, errors and discovery are all written in the core version.
 	metav1.AddToGroupVersion(s, schema.GroupVersion{Version: "v1"})
 	return s
 }
 
-func apiGroup(gangs *gangStorage) *apiserver.APIGroupInfo {
+func apiGroup(gangs *gangStorage, record Record) *apiserver.APIGroupInfo {
 	group := apiserver.NewDefaultAPIGroupInfo(gangResource.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = withoutProtobuf{group.NegotiatedSerializer}
 	group.VersionedResourcesStorageMap[visibilityv1alpha1.SchemeGroupVersion.Version] = map[string]rest.Storage{
-		gangResource.Resource: gangs,
+		gangResource.Resource:    gangs,
+		historyResource.Resource: &historyStorage{record},
+		usageResource.Resource:   &usageStorage{record},
 	}
 	return &group
 }

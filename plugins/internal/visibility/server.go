@@ -1,4 +1,4 @@
-// Package visibility serves the gangs on the board as the read-only API group visibility.muster.dev.
+// Package visibility serves the gangs on the board, and the record, as the read-only API group visibility.muster.dev.
 // Every replica serves it. One that does not lead checks the caller and passes the request on to the leader.
 package visibility
 
@@ -40,6 +40,7 @@ const (
 // Config is what the server takes from the scheduler.
 type Config struct {
 	Board       *board.Board
+	Record      Record
 	BindAddress net.IP
 	Port        int
 	// Authentication and Authorization are kube-scheduler's own, which delegate to the API server.
@@ -110,7 +111,7 @@ func serve(ctx context.Context, cfg Config, listener net.Listener) error {
 		return err
 	}
 	server.ShutdownTimeout = shutdownTimeout
-	if err := server.InstallAPIGroup(apiGroup(gangs)); err != nil {
+	if err := server.InstallAPIGroup(apiGroup(gangs, cfg.Record)); err != nil {
 		return err
 	}
 	return server.PrepareRun().RunWithContext(ctx)

@@ -144,13 +144,17 @@ func TestDiscoveryWorksBeforeThereIsASnapshot(t *testing.T) {
 	r.answers(api+"/gangs", http.StatusServiceUnavailable, "still reading the cluster")
 	r.answers(api+"/namespaces/a/gangs/job-y", http.StatusServiceUnavailable)
 
-	want := []metav1.APIResource{{Name: "gangs", SingularName: "gang", Namespaced: true, Kind: "Gang", Verbs: []string{"get", "list"}}}
+	want := []metav1.APIResource{
+		{Name: "ganghistories", SingularName: "ganghistory", Namespaced: true, Kind: "GangHistory", Verbs: []string{"get", "list"}},
+		{Name: "gangs", SingularName: "gang", Namespaced: true, Kind: "Gang", Verbs: []string{"get", "list"}},
+		{Name: "usagetotals", SingularName: "usagetotal", Namespaced: true, Kind: "UsageTotal", Verbs: []string{"list"}},
+	}
 	if diff := cmp.Diff(want, read[metav1.APIResourceList](r, api).APIResources); diff != "" {
 		t.Errorf("resources (-want +got):\n%s", diff)
 	}
 	aggregated := r.accepting("application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList")
 	groups := read[apidiscoveryv2.APIGroupDiscoveryList](aggregated, "/apis").Items
-	if len(groups) != 1 || groups[0].Versions[0].Resources[0].Resource != "gangs" {
+	if len(groups) != 1 || len(groups[0].Versions[0].Resources) != len(want) || groups[0].Versions[0].Resources[1].Resource != "gangs" {
 		t.Errorf("aggregated discovery = %+v, want gangs", groups)
 	}
 }

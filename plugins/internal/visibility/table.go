@@ -37,11 +37,16 @@ var columns = []metav1.TableColumnDefinition{
 	{Name: "Message", Type: "string", Priority: wide, Description: descriptions["GangStatus.message"]},
 }
 
-func (*gangStorage) ConvertToTable(_ context.Context, object, options runtime.Object) (*metav1.Table, error) {
+func newTable(columns []metav1.TableColumnDefinition, options runtime.Object) *metav1.Table {
 	table := &metav1.Table{}
 	if options, ok := options.(*metav1.TableOptions); !ok || options == nil || !options.NoHeaders {
 		table.ColumnDefinitions = columns
 	}
+	return table
+}
+
+func (*gangStorage) ConvertToTable(_ context.Context, object, options runtime.Object) (*metav1.Table, error) {
+	table := newTable(columns, options)
 	switch object := object.(type) {
 	case *visibilityv1alpha1.Gang:
 		table.Rows = []metav1.TableRow{row(object)}
@@ -66,6 +71,9 @@ func row(gang *visibilityv1alpha1.Gang) metav1.TableRow {
 	start := none
 	if status.EstimatedStart != nil {
 		start = status.EstimatedStart.UTC().Format(time.RFC3339)
+	}
+	if status.EstimateLearned {
+		start += " (learned)"
 	}
 	return metav1.TableRow{
 		Object: runtime.RawExtension{Object: gang},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -106,7 +105,7 @@ func (w *Writer) evictGang(ctx context.Context, eviction effect.Eviction, victim
 	each := func(step func(*corev1.Pod) *corev1.Pod) {
 		workqueue.ParallelizeUntil(ctx, parallelEvictions, len(pods), func(i int) { pods[i] = step(pods[i]) })
 	}
-	why := cmp.Or(recordedMessage(victims), evictionMessage(eviction.Preemptor, victims))
+	why := cmp.Or(recordedMessage(victims), victims.Why(eviction.Preemptor))
 	marking := why
 	if !victims.Whole {
 		marking += workload.SurplusSuffix
@@ -201,32 +200,4 @@ func deletion(pod *corev1.Pod, maxGrace time.Duration) metav1.DeleteOptions {
 		options.GracePeriodSeconds = &most
 	}
 	return options
-}
-
-// evictionMessage names a preemptor in another namespace only by its queue and UID.
-func evictionMessage(preemptor effect.Subject, victims effect.Victims) string {
-	by := fmt.Sprintf("gang %q of queue %q", preemptor.Key.GangName(), preemptor.Queue)
-	if preemptor.Key.Namespace != victims.Key.Namespace {
-		by = fmt.Sprintf("a gang of queue %q in another namespace (%s %s)", preemptor.Queue, preemptor.Owner.Kind, preemptor.Owner.UID)
-	}
-	switch victims.Cause {
-	case preempt.Priority:
-		return fmt.Sprintf("preempted by %s, which has a higher priority", by)
-	case preempt.Reclaim:
-		return fmt.Sprintf("preempted by %s, which takes back its guarantee from queue %q", by, victims.Queue)
-	case preempt.QueuePriority:
-		return fmt.Sprintf("preempted by %s, whose queue has a higher priority for what queue %q borrows", by, victims.Queue)
-	case preempt.MaxRuntime:
-		return fmt.Sprintf("preempted by %s, which was waiting when this gang had had the maxRuntime of queue %q", by, victims.Queue)
-	case preempt.Move:
-		return "evicted to move with its gang to another domain or pool, since the one that it is bound to has no room for its missing members"
-	case preempt.BackfillOverrun:
-		return fmt.Sprintf("preempted by %s, in whose reserved room it has run past its expected run time", by)
-	case preempt.RepairTimeout:
-		return "evicted because its gang stayed short of its minimum past the queue's repairTimeout"
-	}
-	if victims.Whole {
-		return "preempted with the rest of its gang"
-	}
-	return "preempted"
 }

@@ -50,7 +50,7 @@ func TestAnEvictionMessageGivesTheCause(t *testing.T) {
 		preempt.Recovery:        {"rest of its gang"},
 	} {
 		victims := effect.Victims{Subject: subject("victim", "borrower"), Cause: cause, Whole: true}
-		mentions(t, evictionMessage(subject("urgent", "owed"), victims), phrases...)
+		mentions(t, victims.Why(subject("urgent", "owed")), phrases...)
 	}
 }
 
@@ -58,7 +58,7 @@ func TestAnEvictionMessageNamesNothingInAnotherNamespace(t *testing.T) {
 	preemptor := subject("secret", "owed")
 	preemptor.Key.Namespace, preemptor.Owner.Namespace = "secret-team", "secret-team"
 	for _, cause := range []preempt.Cause{preempt.Priority, preempt.Reclaim, preempt.BackfillOverrun} {
-		message := evictionMessage(preemptor, effect.Victims{Subject: subject("victim", "borrower"), Cause: cause})
+		message := effect.Victims{Subject: subject("victim", "borrower"), Cause: cause}.Why(preemptor)
 		if mentions(t, message, `"owed"`, "1234"); strings.Contains(message, "secret") {
 			t.Errorf("%q names the preemptor", message)
 		}

@@ -147,7 +147,11 @@ func awaits(awaiting *visibilityv1alpha1.Awaiting) string {
 
 func start(status *visibilityv1alpha1.GangStatus, now time.Time) string {
 	if estimate := status.EstimatedStart; estimate != nil {
-		return fmt.Sprintf("estimated %s, at %s", terminal.Until(*estimate, now), estimate.UTC().Format(time.RFC3339))
+		text := fmt.Sprintf("estimated %s, at %s", terminal.Until(*estimate, now), estimate.UTC().Format(time.RFC3339))
+		if status.EstimateLearned {
+			text += " (learned from the run times of similar gangs)"
+		}
+		return text
 	}
 	switch status.Reason {
 	case musterv1alpha1.WaitingForQuota, musterv1alpha1.BehindQueueHead, musterv1alpha1.WaitingForNodes, musterv1alpha1.WaitingForVictims:

@@ -42,6 +42,9 @@ func (s *Store) count(p *Pod) {
 	if p.queue != nil {
 		p.user = p.gang.User()
 		s.queues.Charge(p.queue, p.user, p.pool, p.Charge(), p.Priority, p.Exiting(), 1)
+		if s.onCharge != nil {
+			s.onCharge(p, 1)
+		}
 	}
 	if p.standing > 0 {
 		if s.titled[p.queue] == nil {
@@ -63,6 +66,9 @@ func (s *Store) uncount(p *Pod) {
 		p.gang.remove(p)
 	}
 	if p.queue != nil {
+		if s.onCharge != nil {
+			s.onCharge(p, -1)
+		}
 		s.queues.Charge(p.queue, p.user, p.pool, p.Charge(), p.Priority, p.Exiting(), -1)
 	}
 	if s.titled[p.queue].Delete(p).Len() == 0 {

@@ -175,6 +175,9 @@ func (g *Gang) Priority() int32 { return g.priority }
 // Charged is the sum over the live members.
 func (g *Gang) Charged() resource.Amounts { return g.charged }
 
+// Accelerators counts those of the members that are pending or live.
+func (g *Gang) Accelerators() int64 { return g.charged.Accelerators() + g.asks.Accelerators() }
+
 // HasRun means that a member has been bound, since the owner last wanted none.
 func (g *Gang) HasRun() bool { return g.hasRun }
 

@@ -22,7 +22,8 @@ type Store struct {
 	// titled has the pods that have a standing, by their queue.
 	titled map[*quota.Queue]sets.Set[*Pod]
 	// devices is by the names of nodes.
-	devices map[string]resource.Amounts
+	devices  map[string]resource.Amounts
+	onCharge func(p *Pod, sign int)
 }
 
 // NewStore charges its pods to the tree.
@@ -35,6 +36,9 @@ func NewStore(queues *quota.Tree) *Store {
 
 // SetStuckAfter sets how long past its grace period a pod may take before nobody counts on its exit.
 func (s *Store) SetStuckAfter(margin time.Duration) { s.stuckAfter = margin }
+
+// OnCharge has the function called after each pod is charged, with 1, and before that is undone, with -1.
+func (s *Store) OnCharge(call func(p *Pod, sign int)) { s.onCharge = call }
 
 // Advance sets the time.
 func (s *Store) Advance(now time.Time) {

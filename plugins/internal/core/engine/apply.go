@@ -151,5 +151,6 @@ func (s *State) evict(victims ...preempt.Victim) (eviction effect.Eviction) {
 func (s *State) announce(eviction effect.Eviction) {
 	if eviction.MaxGracePeriod = s.settings.MaxGracePeriod; len(eviction.Victims) > 0 {
 		s.effects.Evictions = append(s.effects.Evictions, eviction)
+		s.journal.Evicted(eviction)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/explain"
+	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/memory"
 	"muster.dev/muster/plugins/internal/core/news"
 	"muster.dev/muster/plugins/internal/core/order"
@@ -43,6 +44,7 @@ type gang struct {
 	vacated []vacancy
 
 	explanation explain.Explanation
+	told        journal.Told
 
 	undescribed, unsettled, unrecorded, expedited bool
 }

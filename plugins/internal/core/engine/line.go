@@ -9,6 +9,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/lineup"
 	"muster.dev/muster/plugins/internal/core/news"
 	"muster.dev/muster/plugins/internal/core/order"
@@ -88,6 +89,7 @@ func (s *State) noteExpedited(g *gang) {
 	by, _ := g.Expedited()
 	if by != nil && !g.expedited && s.leading {
 		s.effects.Expedited = append(s.effects.Expedited, effect.Expediting{Subject: g.past.Subject(), By: by.Name})
+		s.journal.Tell(g.Gang, journal.Expediting{By: by.Name})
 	}
 	g.expedited = by != nil
 }

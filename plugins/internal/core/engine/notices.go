@@ -27,6 +27,7 @@ func (s *State) explain(g *gang, e explain.Explanation) {
 // changed is for whatever users see of a gang.
 func (s *State) changed(g *gang) {
 	s.reporter.Changed(g.Gang)
+	s.journal.Changed(g.Gang, &g.told, g.explanation.Wait)
 	s.wanting.Note(g.Gang, g.explanation.Reason)
 	s.sharesChanged(g)
 	if s.leading && len(g.Pending())+g.Underway() > 0 {

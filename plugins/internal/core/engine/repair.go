@@ -8,6 +8,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/preempt"
 )
 
@@ -17,7 +18,7 @@ func (s *State) lose(p *cluster.Pod) {
 	if g == nil || !s.leading || p.Victim() {
 		return
 	}
-	if !p.Succeeded() {
+	if s.journal.Departed(p); !p.Succeeded() {
 		g.past.NoteLoss(uid)
 	}
 	if p.Phase() != cluster.Binding {
@@ -51,6 +52,7 @@ func (s *State) strand(p *cluster.Pod) {
 
 // Succeeded tells a success from a loss. It may come before or after the pod's removal.
 func (s *State) Succeeded(key cluster.GangKey, uid types.UID) {
+	s.journal.Succeeded(key, uid)
 	if p := s.store.Pod(uid); p != nil {
 		s.store.NoteSuccess(p)
 	}
@@ -83,6 +85,7 @@ func (s *State) settleRepair(g *gang) {
 		s.effects.Expired = append(s.effects.Expired, effect.Expiry{
 			Subject: g.past.Subject(), Timeout: g.Queue().RepairTimeout, Live: len(survivors), Minimum: g.Minimum(), Evicted: evict,
 		})
+		s.journal.Tell(g.Gang, journal.Expiry(s.effects.Expired[len(s.effects.Expired)-1]))
 	}
 	s.endRepair(g, func(*hold.Slot) bool { return true })
 	if s.retry(g); evict {

@@ -11,6 +11,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/news"
 )
 
@@ -45,6 +46,7 @@ func (s *State) settle(g *gang) {
 	if start, over := g.past.SettleWait(); over {
 		if s.endPause(g); start != nil {
 			s.effects.Started = append(s.effects.Started, *start)
+			s.journal.Started(g.Gang, &g.told, start)
 		}
 	}
 	g.past.SettleRecreation()
@@ -137,6 +139,7 @@ func (s *State) drop(g *gang) {
 	s.endPause(g)
 	s.alarms.Put(g, time.Time{})
 	s.reporter.Dropped(g.Gang)
+	s.journal.Tell(g.Gang, journal.End{})
 	s.store.DropGang(g.Gang)
 	delete(s.gangs, g.Gang)
 	s.short.Delete(g)

@@ -21,6 +21,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/memory"
 	"muster.dev/muster/plugins/internal/core/moment"
 	"muster.dev/muster/plugins/internal/core/news"
@@ -83,6 +84,7 @@ type State struct {
 
 	effects  effect.Set
 	reporter *report.Reporter
+	journal  *journal.Journal
 }
 
 // New returns an empty State that does not lead.
@@ -171,4 +173,6 @@ func (s *State) Report() *board.Snapshot {
 }
 
 // SetEstimates replaces all estimates.
-func (s *State) SetEstimates(starts map[cluster.GangKey]time.Time) { s.reporter.SetEstimates(starts) }
+func (s *State) SetEstimates(starts map[cluster.GangKey]report.Estimate) {
+	s.reporter.SetEstimates(starts)
+}

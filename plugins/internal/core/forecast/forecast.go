@@ -10,6 +10,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/engine"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/learn"
 	"muster.dev/muster/plugins/internal/core/moment"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
@@ -24,6 +25,9 @@ type Forecast struct {
 	nodes    []node
 	gangs    map[cluster.GangKey]gang
 	pods     []pod
+	// timed means that stated times may start a gang. guess is nil unless guessed ones may.
+	timed bool
+	guess Guess
 }
 
 type node struct {
@@ -36,6 +40,7 @@ type gang struct {
 	engine.Waiting
 	// expected is the pods that room is kept for, and that do not exist yet. NodeName is where that room is.
 	expected []cluster.PodSpec
+	traits   learn.Traits
 }
 
 type pod struct {
@@ -45,18 +50,22 @@ type pod struct {
 }
 
 // Of returns nil if there is nothing to estimate, or nothing to estimate it from.
-func Of(s *engine.State) *Forecast {
+func Of(s *engine.State) *Forecast { return Guessing(s, nil) }
+
+// Guessing is Of with a guess, which may be nil, for the run times that are not stated.
+func Guessing(s *engine.State, guess Guess) *Forecast {
 	s.Settle()
-	v, waiting, timed := s.View(), false, s.View().Tree().Timed()
+	v, waiting, guessed, timed := s.View(), false, false, s.View().Tree().Timed()
 	for g := range v.Gangs() {
 		w := s.Waiting(g)
 		waiting = waiting || w.InLine && w.Wait.Reason != ""
 		timed = timed || g.Spec().Runtime > 0 && g.Live() > 0 || v.Holds.Find(g, hold.Preemption) != nil
+		guessed = guessed || guess != nil && endsUnknown(g)
 	}
-	if !waiting || !timed {
+	if !waiting || !timed && !guessed {
 		return nil
 	}
-	f := &Forecast{now: v.Now(), settings: s.Settings(), pasts: s.Pasts(), gangs: map[cluster.GangKey]gang{}}
+	f := &Forecast{now: v.Now(), settings: s.Settings(), pasts: s.Pasts(), gangs: map[cluster.GangKey]gang{}, timed: timed, guess: guess}
 	for q := range v.Queues() {
 		if q.Exists() {
 			f.queues = append(f.queues, q.Spec)
@@ -66,7 +75,7 @@ func Of(s *engine.State) *Forecast {
 		f.nodes = append(f.nodes, node{n.Object(), n.Devices()})
 	}
 	for g := range v.Gangs() {
-		f.gangs[g.Key()] = gang{*g.Spec(), s.Waiting(g), expected(v, g)}
+		f.gangs[g.Key()] = gang{*g.Spec(), s.Waiting(g), expected(v, g), traitsOf(g)}
 	}
 	for p := range v.Pods() {
 		f.pods = append(f.pods, copyPod(v, p))

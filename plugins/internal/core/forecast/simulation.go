@@ -21,7 +21,10 @@ import (
 // Play runs the scheduler's own decisions on a simulated clock for as long as more allows, and returns when the
 // waiting gangs start. Pods end when they are expected to; those with no run time never do, and no new gang arrives.
 func (f *Forecast) Play(more func() bool) map[cluster.GangKey]time.Time {
-	sim := f.simulation()
+	return f.simulation(nil).play(more)
+}
+
+func (sim *simulation) play(more func() bool) map[cluster.GangKey]time.Time {
 	for more() && len(sim.waiting) > 0 && !sim.circles() {
 		t := sim.Next()
 		if sim.endVictims(); t != nil {
@@ -37,6 +40,7 @@ func (f *Forecast) Play(more func() bool) map[cluster.GangKey]time.Time {
 type simulation struct {
 	*engine.State
 	forecast *Forecast
+	guess    Guess
 	specs    map[cluster.GangKey]*cluster.GangSpec
 	placer   *fit.Arithmetic
 	// events is sorted, the latest first.
@@ -63,8 +67,8 @@ func laterFirst(a, b event) int { return cmp.Or(b.at.Compare(a.at), cmp.Compare(
 // ownerDelay is how long a Job takes to create a pod for one that has ended. Waiting gangs get the room meanwhile.
 const ownerDelay = time.Second
 
-func (f *Forecast) simulation() *simulation {
-	sim := &simulation{forecast: f, specs: make(map[cluster.GangKey]*cluster.GangSpec, len(f.gangs)), waiting: sets.New[cluster.GangKey](), starts: map[cluster.GangKey]time.Time{}}
+func (f *Forecast) simulation(guess Guess) *simulation {
+	sim := &simulation{forecast: f, guess: guess, specs: make(map[cluster.GangKey]*cluster.GangSpec, len(f.gangs)), waiting: sets.New[cluster.GangKey](), starts: map[cluster.GangKey]time.Time{}}
 	sim.State = engine.New(func(key cluster.GangKey, _ iter.Seq[*cluster.Pod]) cluster.GangSpec { return *sim.specs[key] })
 	sim.placer = fit.NewArithmetic(sim.View().View)
 	sim.Configure(f.settings)
@@ -83,6 +87,11 @@ func (f *Forecast) simulation() *simulation {
 		}
 	}
 	slices.SortFunc(sim.events, laterFirst)
+	for _, p := range f.pods {
+		if p.NodeName != "" {
+			sim.endByGuess(p.PodSpec)
+		}
+	}
 	for key, g := range f.gangs {
 		if sim.specs[key] = &g.spec; g.InLine {
 			sim.waiting.Insert(key)
@@ -121,6 +130,7 @@ func (sim *simulation) create(like cluster.PodSpec) {
 func (sim *simulation) run(pod cluster.PodSpec) {
 	pod.Started = sim.View().Now()
 	sim.SetPod(pod)
+	sim.endByGuess(pod)
 	if spec := sim.specs[pod.GangKey]; spec.Runtime > 0 {
 		sim.schedule(event{at: moment.Latest(sim.View().Now(), moment.Earliest(sim.View().Now().Add(spec.Runtime), spec.Deadline)), uid: pod.Object.UID})
 	}

@@ -3,7 +3,6 @@ package report
 import (
 	"maps"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,7 +23,7 @@ type entry struct {
 	*cluster.Gang
 	name     types.NamespacedName
 	queue    *quota.Queue
-	estimate time.Time
+	estimate Estimate
 
 	stale    bool
 	status   visibilityv1alpha1.GangStatus
@@ -53,8 +52,8 @@ func (r *Reporter) status(e *entry) visibilityv1alpha1.GangStatus {
 	case why.Reason == "":
 		status.Reason, status.Message = v1alpha1.Starting, "it is about to be tried"
 	}
-	if status.Phase == visibilityv1alpha1.Pending && !e.estimate.IsZero() {
-		status.EstimatedStart = new(metav1.NewTime(e.estimate))
+	if status.Phase == visibilityv1alpha1.Pending && !e.estimate.Start.IsZero() {
+		status.EstimatedStart, status.EstimateLearned = new(metav1.NewTime(e.estimate.Start)), e.estimate.Learned
 	}
 	return status
 }

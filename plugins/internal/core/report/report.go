@@ -108,11 +108,18 @@ func (r *Reporter) touch(q *quota.Queue) {
 // TreeChanged is for a change to any queue's spec.
 func (r *Reporter) TreeChanged() { r.queues = nil }
 
+// Estimate is when a gang should start. Learned means that it rests on guessed run times.
+type Estimate struct {
+	Start   time.Time
+	Learned bool
+}
+
 // SetEstimates replaces all estimates.
-func (r *Reporter) SetEstimates(starts map[cluster.GangKey]time.Time) {
+func (r *Reporter) SetEstimates(estimates map[cluster.GangKey]Estimate) {
 	for g, e := range r.gangs {
-		if start := starts[g.Key()].Round(time.Second); !start.Equal(e.estimate) {
-			e.estimate, e.stale = start, true
+		next := estimates[g.Key()]
+		if next.Start = next.Start.Round(time.Second); !next.Start.Equal(e.estimate.Start) || next.Learned != e.estimate.Learned {
+			e.estimate, e.stale = next, true
 			r.touch(e.queue)
 		}
 	}

@@ -1,0 +1,167 @@
+package record
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"muster.dev/muster/plugins/internal/core/journal"
+	"muster.dev/muster/plugins/internal/core/quota"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func holding(t *testing.T, name string, text []byte) *corev1.ConfigMap {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err := packer.Write(text)
+	must(t, errors.Join(err, packer.Close()))
+	object := &corev1.ConfigMap{Data: map[string]string{"version": "1"}, BinaryData: map[string][]byte{"record.json.gz": packed.Bytes()}}
+	object.Name, object.ResourceVersion = name, "0"
+	return object
+}
+
+func compact(t *testing.T, text []byte) string {
+	var out bytes.Buffer
+	must(t, json.Compact(&out, text))
+	return out.String()
+}
+
+// version1 is a record as the first release that had one wrote it. Its files are never regenerated.
+func version1(t *testing.T) (*server, map[string]string) {
+	s, texts := newServer(), map[string]string{}
+	s.now = s.now.Add(2 * time.Hour)
+	paths, err := filepath.Glob("testdata/v1/*.json")
+	must(t, err)
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		must(t, err)
+		name := strings.TrimSuffix(filepath.Base(path), ".json")
+		s.objects[name], texts[name] = holding(t, name, text), compact(t, text)
+	}
+	return s, texts
+}
+
+const storedStory = "Waiting Expedited Started Lost Restored RepairTimeout Evicted Ended"
+
+func TestVersion1IsRead(t *testing.T) {
+	s, _ := version1(t)
+	l := s.lead(t)
+	l.counts("", byUser, "vision=8")
+	l.tells(job("vision", "train"), storedStory)
+	l.warns("")
+	want := []quota.Past{{Queue: "q", Own: true, User: "vision", At: s.now.Add(-time.Hour), Average: map[corev1.ResourceName]float64{"nvidia.com/gpu": 0.5}}}
+	if diff := cmp.Diff(want, <-l.RecallShares(t.Context()).pasts); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestVersion1IsWritten(t *testing.T) {
+	s := newServer()
+	l, train, urgent := s.lead(t), job("vision", "train"), job("vision", "urgent")
+	l.hears(train, forQuota, journal.Expediting{By: "q"}, start)
+	l.passes(time.Hour, "vision/q/vision/h100")
+	l.hears(train, journal.Departure{Pod: pod("a")}, whole, journal.Expiry{Timeout: time.Minute, Live: 1, Minimum: 2}, reclaimed(train, urgent),
+		journal.Departure{Pod: pod("c"), Succeeded: true, Ran: time.Hour}, journal.Success{Pod: "c"}, end)
+	l.pasts = []quota.Past{{Queue: "q", Own: true, User: "vision", At: s.now, Average: map[corev1.ResourceName]float64{"nvidia.com/gpu": 0.5}}}
+	l.saves()
+
+	got := map[string]string{}
+	for name, object := range s.objects {
+		unpacker, err := gzip.NewReader(bytes.NewReader(object.BinaryData["record.json.gz"]))
+		must(t, err)
+		text, err := io.ReadAll(unpacker)
+		must(t, err)
+		if got[name] = compact(t, text); object.Data["version"] != "1" || object.Labels["muster.dev/record"] == "" {
+			t.Errorf("%s has the data %v and the labels %v", name, object.Data, object.Labels)
+		}
+	}
+	if _, want := version1(t); !maps.Equal(want, got) {
+		t.Error(cmp.Diff(want, got))
+	}
+}
+
+func TestDamageCostsOnlyItsObjectAndIsRemembered(t *testing.T) {
+	name := storiesName(0)
+	for what, harm := range map[string]func(*corev1.ConfigMap){
+		"no data":       func(o *corev1.ConfigMap) { o.Data, o.BinaryData = nil, nil },
+		"a bad version": func(o *corev1.ConfigMap) { o.Data[versionKey] = "one" },
+		"cut short":     func(o *corev1.ConfigMap) { o.BinaryData[contentKey] = o.BinaryData[contentKey][:50] },
+		"a bad sum":     func(o *corev1.ConfigMap) { o.BinaryData[contentKey][len(o.BinaryData[contentKey])-6]++ },
+		"no JSON":       func(o *corev1.ConfigMap) { *o = *holding(t, name, []byte("{")) },
+		"a null story":  func(o *corev1.ConfigMap) { *o = *holding(t, name, []byte(`{"stories":[null]}`)) },
+		"a null entry": func(o *corev1.ConfigMap) {
+			*o = *holding(t, name, []byte(`{"stories":[{"namespace":"a","entries":[null]}]}`))
+		},
+	} {
+		t.Run(what, func(t *testing.T) {
+			s, _ := version1(t)
+			harm(s.objects[name])
+			s.lead(t).saves()
+			must(t, decode(s.objects[name], &storiesPage{}))
+			l := s.lead(t)
+			l.counts("", byUser, "vision=8")
+			l.warns("found damaged")
+		})
+	}
+}
+
+func TestADamagedHeadLeavesUsageAndStories(t *testing.T) {
+	s, _ := version1(t)
+	s.objects[HeadName].BinaryData = nil
+	l := s.lead(t)
+	l.counts("", byUser, "vision=8")
+	l.tells(job("vision", "train"), storedStory)
+	l.warns("found damaged")
+}
+
+func TestANewerVersionIsNeverOverwritten(t *testing.T) {
+	for _, foundAtStart := range []bool{true, false} {
+		s, _ := version1(t)
+		l, name := s.lead(t), usageName(pageOf(dayOf(s.now)))
+		s.objects[name].Data[versionKey], s.objects[name].ResourceVersion = "2", "later"
+		if foundAtStart {
+			l = s.lead(t)
+		}
+		l.passes(time.Hour, ann)
+		l.saves()
+		before := s.writes
+		l.hears(job("a", "new"), start)
+		if l.saves(); s.objects[name].Data[versionKey] != "2" || s.writes != before || foundAtStart && s.writes > 0 {
+			t.Errorf("%d writes, and the version is %s", s.writes, s.objects[name].Data[versionKey])
+		}
+		l.warns("a newer release")
+		l.tells(job("a", "new"), "Started")
+	}
+}
+
+func TestTheRoleNamesEveryObject(t *testing.T) {
+	manifest, err := os.ReadFile("../../../manifests/install.yaml")
+	must(t, err)
+	var want []string
+	for _, p := range New(nil).parts() {
+		want = append(want, p.name)
+	}
+	got := regexp.MustCompile(HeadName+`[-a-z0-9]*`).FindAllString(string(manifest), -1)
+	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -1,0 +1,194 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+
+	"muster.dev/muster/plugins/internal/core/moment"
+	"muster.dev/muster/plugins/internal/core/quota"
+)
+
+// stored is the record as the API server has it. A damaged object counts as an empty one.
+type stored struct {
+	head    *head
+	usage   map[int]*usagePage
+	stories map[int]*storiesPage
+	damaged []string
+}
+
+// read returns nil for an object that is missing or damaged.
+func read[T any, P interface {
+	*T
+	content
+}](ctx context.Context, s *stored, object *corev1.ConfigMap) P {
+	if object == nil {
+		return nil
+	}
+	into := P(new(T))
+	if err := decode(object, into); err != nil {
+		klog.FromContext(ctx).Error(err, "A part of the record is damaged, and is begun anew; scheduling goes on", "configMap", klog.KObj(object))
+		s.damaged = append(s.damaged, object.Name)
+		return nil
+	}
+	return into
+}
+
+// load reports whether the stored record is now merged in.
+func (r *Record) load(ctx context.Context) bool {
+	objects, err := r.store.list(ctx)
+	s := &stored{usage: map[int]*usagePage{}, stories: map[int]*storiesPage{}}
+	s.head = read[head](ctx, s, objects[HeadName])
+	for page := range usagePages {
+		if content := read[usagePage](ctx, s, objects[usageName(page)]); content != nil {
+			s.usage[page] = content
+		}
+	}
+	for page := range storyPages {
+		if content := read[storiesPage](ctx, s, objects[storiesName(page)]); content != nil {
+			s.stories[page] = content
+		}
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.answers = true
+	if r.fail(unreadable, err); err != nil {
+		return false
+	}
+	r.merge(s)
+	return true
+}
+
+func (r *Record) merge(s *stored) {
+	// counted is where the last leader's count ends. Pods that have run on are counted from there.
+	var counted time.Time
+	for _, page := range s.usage {
+		r.ledger.merge(page)
+		if counted = moment.Latest(counted, page.Until); s.head == nil {
+			r.head.Since = moment.Earliest(r.head.Since, page.Day)
+		}
+	}
+	if h := s.head; h != nil {
+		r.head = head{h.Since, moment.Latest(h.StoriesSince, r.head.StoriesSince), h.Damaged, moment.Latest(h.Full, r.head.Full), h.Shares}
+	}
+	for _, use := range r.inherited.running {
+		r.ledger.use(use, moment.Latest(counted, r.head.Since))
+	}
+	r.shelf.merge(s.stories, r.inherited.gangs, r.inherited.at)
+	r.inherited = nil
+	r.noteDrops()
+	for _, part := range r.parts() {
+		if slices.Contains(s.damaged, part.name) {
+			*part.dirty, r.head.Damaged, r.headDirty = true, r.now, true
+		}
+	}
+}
+
+// part is one object of the record. Its functions are for under the lock.
+type part struct {
+	name    string
+	dirty   *bool
+	content func() content
+	// squeeze drops some of the content, and reports whether it could.
+	squeeze func() bool
+}
+
+func (r *Record) parts() []part {
+	parts := []part{{HeadName, &r.headDirty, func() content { return &r.head }, r.squeezeShares}}
+	for page := range usagePages {
+		parts = append(parts, part{usageName(page), &r.ledger.dirty[page], func() content { return r.ledger.page(page) }, func() bool { return false }})
+	}
+	for page := range storyPages {
+		parts = append(parts, part{
+			storiesName(page), &r.shelf.dirty[page],
+			func() content { return &storiesPage{r.shelf.pages[page]} }, func() bool { return r.shelf.squeeze(page) },
+		})
+	}
+	return parts
+}
+
+// squeezeShares keeps the queues' shares, and drops the users'.
+func (r *Record) squeezeShares() bool {
+	before := len(r.head.Shares)
+	r.head.Shares = slices.DeleteFunc(r.head.Shares, func(s share) bool { return s.User != "" })
+	return len(r.head.Shares) < before
+}
+
+// save writes what has changed, and reports whether it has tried to write anything.
+func (r *Record) save(ctx context.Context, shares func() []quota.Past) bool {
+	changed, used := r.due()
+	if !changed {
+		return false
+	}
+	if used {
+		r.setShares(shares())
+	}
+	var failed error
+	for _, p := range r.parts() {
+		object, err := r.pack(p)
+		if object != nil {
+			err = r.store.write(ctx, object)
+		}
+		if err == nil {
+			continue
+		}
+		r.mu.Lock()
+		*p.dirty = true
+		r.mu.Unlock()
+		if failed = fmt.Errorf("ConfigMap %s: %w", p.name, err); errors.Is(err, errNewer) {
+			break
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fail(unwritable, failed)
+	return true
+}
+
+// due reports whether anything is to be saved, and whether the shares are. Shares that only decay need no write.
+func (r *Record) due() (changed, used bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	changed = r.headDirty || slices.Contains(r.ledger.dirty[:], true) || slices.Contains(r.shelf.dirty[:], true)
+	if !changed || r.inherited != nil || r.failures[newerFormat] != nil {
+		return false, false
+	}
+	r.headDirty = r.headDirty || r.store.versions[HeadName] == ""
+	used, r.used = r.used, false
+	return true, used
+}
+
+func (r *Record) setShares(pasts []quota.Past) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.headDirty = r.headDirty || len(pasts)+len(r.head.Shares) > 0
+	r.head.Shares = nil
+	for _, p := range pasts {
+		r.head.Shares = append(r.head.Shares, share{p.Queue, p.Own, p.User, p.At.UTC(), p.Average})
+	}
+}
+
+// pack returns nil for a part that has not changed.
+func (r *Record) pack(p part) (*corev1.ConfigMap, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !*p.dirty {
+		return nil, nil
+	}
+	for {
+		object, err := encode(p.name, p.content())
+		if errors.Is(err, errTooLarge) {
+			if r.head.Full, r.headDirty = r.now, true; p.squeeze() {
+				continue
+			}
+		}
+		*p.dirty = false
+		return object, err
+	}
+}

@@ -1,0 +1,133 @@
+package record
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/plugins/internal/apiclient"
+	"muster.dev/muster/plugins/internal/core/engine"
+	"muster.dev/muster/plugins/internal/core/quota"
+)
+
+// ConfigMaps is those of the scheduler's namespace.
+type ConfigMaps interface {
+	Get(context.Context, string, metav1.GetOptions) (*corev1.ConfigMap, error)
+	List(context.Context, metav1.ListOptions) (*corev1.ConfigMapList, error)
+	Create(context.Context, *corev1.ConfigMap, metav1.CreateOptions) (*corev1.ConfigMap, error)
+	Update(context.Context, *corev1.ConfigMap, metav1.UpdateOptions) (*corev1.ConfigMap, error)
+}
+
+type store struct {
+	client ConfigMaps
+	// versions has the resourceVersion of each object that is known to exist.
+	versions map[string]string
+}
+
+func (s *store) list(ctx context.Context) (map[string]*corev1.ConfigMap, error) {
+	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
+	defer cancel()
+	list, err := s.client.List(ctx, metav1.ListOptions{LabelSelector: partLabel})
+	if err != nil {
+		return nil, err
+	}
+	objects := map[string]*corev1.ConfigMap{}
+	clear(s.versions)
+	for i := range list.Items {
+		object := &list.Items[i]
+		if newer(object) {
+			return nil, fmt.Errorf("ConfigMap %s has version %s: %w", object.Name, object.Data[versionKey], errNewer)
+		}
+		objects[object.Name], s.versions[object.Name] = object, object.ResourceVersion
+	}
+	return objects, nil
+}
+
+// write replaces the object unless a newer release has written it. Objects hold sums and not increments, so a write
+// whose answer was lost can be repeated.
+func (s *store) write(ctx context.Context, object *corev1.ConfigMap) error {
+	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
+	defer cancel()
+	err := s.put(ctx, object)
+	if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) {
+		return err
+	}
+	switch current, err := s.client.Get(ctx, object.Name, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+		delete(s.versions, object.Name)
+	case err != nil:
+		return err
+	case newer(current):
+		return fmt.Errorf("it has version %s: %w", current.Data[versionKey], errNewer)
+	default:
+		s.versions[object.Name] = current.ResourceVersion
+	}
+	return s.put(ctx, object)
+}
+
+func (s *store) put(ctx context.Context, object *corev1.ConfigMap) (err error) {
+	var written *corev1.ConfigMap
+	if object.ResourceVersion = s.versions[object.Name]; object.ResourceVersion == "" {
+		written, err = s.client.Create(ctx, object, metav1.CreateOptions{})
+	} else {
+		written, err = s.client.Update(ctx, object, metav1.UpdateOptions{})
+	}
+	if err == nil {
+		s.versions[object.Name] = written.ResourceVersion
+	}
+	return err
+}
+
+// recallPatience is the longest that a new leader's first decision waits for the shares, from when it asked for them.
+const recallPatience = 250 * time.Millisecond
+
+// Recall is the stored shares on their way.
+type Recall struct {
+	pasts <-chan []quota.Past
+	due   time.Time
+}
+
+// RecallShares is for a replica that has just been elected. It does not block.
+func (r *Record) RecallShares(ctx context.Context) Recall {
+	recalled := make(chan []quota.Past, 1)
+	go func() {
+		var stored head
+		// Loading the whole record meets the same faults, and reports them.
+		_ = apiclient.Insist(ctx, func(ctx context.Context) error {
+			object, err := r.store.client.Get(ctx, HeadName, metav1.GetOptions{})
+			if err == nil && decode(object, &stored) != nil {
+				stored = head{}
+			}
+			return err
+		})
+		var pasts []quota.Past
+		for _, s := range stored.Shares {
+			pasts = append(pasts, quota.Past{Queue: s.Queue, Own: s.Own, User: s.User, At: s.At, Average: s.Average})
+		}
+		recalled <- pasts
+	}()
+	return Recall{recalled, time.Now().Add(recallPatience)}
+}
+
+// restore gives shares that come late to a core that leads already.
+func (r Recall) restore(core Core) {
+	give := func(pasts []quota.Past) {
+		if len(pasts) > 0 {
+			core(func(s *engine.State) { s.RestorePasts(pasts) })
+		}
+	}
+	if len(r.pasts) > 0 {
+		give(<-r.pasts)
+		return
+	}
+	select {
+	case pasts := <-r.pasts:
+		give(pasts)
+	case <-time.After(time.Until(r.due)):
+		go func() { give(<-r.pasts) }()
+	}
+}
