@@ -44,6 +44,7 @@ func (s *State) settle(g *gang) {
 	s.store.Settle(g.Gang)
 	s.recordCharges(g)
 	if start, over := g.past.SettleWait(); over {
+		g.passed = nil
 		if s.endPause(g); start != nil {
 			s.effects.Started = append(s.effects.Started, *start)
 			s.journal.Started(g.Gang, &g.told, start)
@@ -80,6 +81,10 @@ func (s *State) setSpec(g *gang, spec cluster.GangSpec) {
 		spec = before
 		spec.Keep, spec.Queue = keep, queue.Name
 	}
+	if spec.Provisional && before.User != "" {
+		// The pods of an owner that was deleted count against its user until they are gone.
+		spec.User = before.User
+	}
 	if reflect.DeepEqual(&before, &spec) {
 		return
 	}
@@ -88,11 +93,10 @@ func (s *State) setSpec(g *gang, spec cluster.GangSpec) {
 		s.holds.ReleaseAll(g.Gang)
 		s.leaveLine(g)
 		s.endPause(g)
-		g.vacated = nil
+		g.vacated, g.passed = nil, nil
 	}
 	if spec.User != before.User {
-		s.news.TellFreed(nil, queue)
-		s.holds.Touch()
+		s.userChanged(g)
 	}
 	s.store.Describe(g.Gang, spec)
 	s.retry(g)
@@ -144,7 +148,7 @@ func (s *State) drop(g *gang) {
 	delete(s.gangs, g.Gang)
 	s.short.Delete(g)
 	s.wanting.Forget(g.Gang)
-	s.sharesChanged(g)
+	s.sharesChanged(g.Queue())
 	s.recovering = slices.DeleteFunc(s.recovering, func(other *gang) bool { return other == g })
 	s.effects.Dropped = append(s.effects.Dropped, g.Key())
 }

@@ -66,6 +66,7 @@ func Guessing(s *engine.State, guess Guess) *Forecast {
 		return nil
 	}
 	f := &Forecast{now: v.Now(), settings: s.Settings(), pasts: s.Pasts(), gangs: map[cluster.GangKey]gang{}, timed: timed, guess: guess}
+	f.settings.Unwatched = true
 	for q := range v.Queues() {
 		if q.Exists() {
 			f.queues = append(f.queues, q.Spec)
