@@ -67,7 +67,7 @@ func historyAnswer(list *visibilityv1alpha1.GangHistoryList) answer {
 	list.SetGroupVersionKind(visibilityv1alpha1.SchemeGroupVersion.WithKind("GangHistoryList"))
 	text := func(w io.Writer, _ bool, _ time.Time) {
 		for _, h := range list.Items {
-			fmt.Fprintf(w, "Gang %s in namespace %s:\n", terminal.Escape(h.Name), terminal.Escape(h.Namespace))
+			fmt.Fprintln(w, terminal.Escape(fmt.Sprintf("Gang %s in namespace %s, of user %q in queue %q:", h.Name, h.Namespace, h.User, h.Queue)))
 			rows := [][]string{{"TIME", "WHAT", "DETAILS"}}
 			for _, e := range h.Entries {
 				rows = append(rows, []string{stamp(e.Time.Time), string(e.Type), details(e, h.Namespace)})

@@ -63,3 +63,11 @@ groups:
         annotations:
           summary: Gangs of queue {{ $labels.queue }} lost members that did not come back, and were evicted.
           description: Look for lost nodes, and for controllers that cannot create pods.
+
+      - alert: MusterRecordHasAProblem
+        expr: max by (problem) (muster_record_problem) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The record of history and usage has the problem "{{ $labels.problem }}".
+          description: Scheduling goes on, but reports may be incomplete. The leader's log has the cause.

@@ -70,7 +70,7 @@ func TestHistoryTellsOfAWorkloadThatIsGoneAndKeepsOthersNamesFromATenant(t *test
 	c.Runs(c.Job("paper", gpus(8), in("shared"), priority(10), inNamespace(secret)), 1)
 	c.Delete(train)
 
-	tenant.Omits(tenant.Shows("muster history deploy/train", "Created", "Waiting ExceedsQueueLimit", "limit of 8", "Started", "Lost 1 pod", first.Name,
+	tenant.Omits(tenant.Shows("muster history deploy/train", `in queue "shared":`, "Created", "Waiting ExceedsQueueLimit", "limit of 8", "Started", "Lost 1 pod", first.Name,
 		"Restored", `Evicted 2 pods preempted by a gang of queue "shared" in another namespace`, "higher priority", "Ended", "knows every gang since"), "secret", "paper")
 	admin.Shows("muster history train", "Evicted", secret+"/job-paper")
 	tenant.Omits(tenant.Shows("get ganghistories -o yaml", "deployment-train"), "secret", "paper")
@@ -109,6 +109,18 @@ func TestUsageIsWithinOnePercentThroughACrash(t *testing.T) {
 	if t.Logf("%f GPU-hours were watched", want); len(sheet) != 2 || sheet[1][0] != "'=ann" || sheet[1][4] != "2" || math.Abs(got-want) > want/100 {
 		t.Errorf("usage is %q, want 2 starts and %f GPU-hours", sheet, want)
 	}
+}
+
+func TestPodsThatOutliveTheirOwnerAreStillItsUsers(t *testing.T) {
+	c := cluster(t, withAPIService(), nodes(1, gpus(8)))
+	llm := c.Deploy("llm", gpus(8), annotation(v1alpha1.UserAnnotation, "ann"), neverExits())
+	pods := c.Runs(llm, 1)
+	c.Must(c.Client.AppsV1().Deployments(c.Namespace).Delete(c.ctx, "llm", metav1.DeleteOptions{}))
+	c.Has(llm, 1, isTerminating)
+	c.LetExit(pods...)
+	admin := c.AdminShell()
+	admin.Shows("muster history deployment/llm", `of user "ann"`, "Ended")
+	admin.Omits(admin.Shows("muster usage --by user", "ann"), c.Namespace)
 }
 
 func TestARestartKeepsTheShares(t *testing.T) {

@@ -2,7 +2,6 @@ package record
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -63,7 +62,7 @@ func (r *Record) Histories(scope, namespace, name string) *visibilityv1alpha1.Ga
 func (s *story) tell(h *visibilityv1alpha1.GangHistory, scope string) {
 	h.Owner, h.Queue, h.User, h.Omitted = s.Owner, s.Queue, s.User, h.Omitted+s.Omitted
 	h.Entries = append(h.Entries, visibilityv1alpha1.HistoryEntry{
-		Time: metav1.NewTime(s.Created), Type: visibilityv1alpha1.EntryCreated, Message: fmt.Sprintf("it belongs to user %q and queue %q", s.User, s.Queue),
+		Time: metav1.NewTime(s.Created), Type: visibilityv1alpha1.EntryCreated, Message: "the gang was created",
 	})
 	for _, e := range s.Entries {
 		told := visibilityv1alpha1.HistoryEntry{

@@ -80,8 +80,10 @@ func (sh *shelf) enter(s *story, note journal.Note, e *entry) *story {
 		s = &story{gangID: idOf(note.Key), Created: cmp.Or(note.Created, note.At).UTC()}
 		sh.place(s)
 	}
-	s.Queue, s.User = clip(note.Queue, maxName), clip(note.User, maxName)
-	if note.Owner.Name != "" {
+	if !note.Provisional || s.Queue == "" {
+		s.Queue, s.User = clip(note.Queue, maxName), clip(note.User, maxName)
+	}
+	if !note.Provisional && note.Owner.Name != "" {
 		s.Owner = strings.ToLower(note.Owner.Kind) + "/" + note.Owner.Name
 	}
 	s.add(e)

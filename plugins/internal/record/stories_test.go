@@ -54,6 +54,18 @@ func TestPodsThatArriveOneByOneAreNoWait(t *testing.T) {
 	l.tells(slow, "Waiting Started")
 }
 
+func TestAGangWhoseOwnerIsDeletedKeepsItsQueue(t *testing.T) {
+	l, train := newServer().lead(t), job("vision", "train")
+	l.hears(train, forQuota)
+	orphan := effect.Subject{Key: train.Key, Owner: corev1.ObjectReference{Kind: "Pod", Name: "train-0"}, Queue: "default"}
+	l.take(journal.Batch{Until: l.now, Notes: []journal.Note{{At: l.now, Subject: orphan, Provisional: true, What: forMembers}}})
+	l.hears(orphan, end)
+	l.tells(train, "Waiting Ended")
+	if h := l.Histories("", "", "").Items[0]; h.Queue != "q" || h.User != "vision" || h.Owner != "job/train" {
+		t.Errorf("the history is %+v", h)
+	}
+}
+
 func TestANewLeaderCarriesStoriesOnAndRepeatsNothing(t *testing.T) {
 	s := newServer()
 	runs, waits, gone, silent, unsaved := job("a", "runs"), job("a", "waits"), job("a", "gone"), job("a", "silent"), job("a", "unsaved")

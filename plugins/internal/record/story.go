@@ -20,7 +20,7 @@ const (
 	maxEntries, maxMessage, maxName = 32, 512, 512
 	// A story that is shortened keeps its first entries, and drops waits before anything else but among its last.
 	firstEntries, lastEntries = 2, 8
-	// arrivalTime is how long an owner may take to create a gang's pods without that counting as a wait.
+	// arrivalTime is how long an owner may take to create or delete a gang's pods without that counting as a wait.
 	arrivalTime = 2 * time.Second
 	// namedPods is how many lost pods an entry names.
 	namedPods = 3
@@ -70,7 +70,7 @@ func (s *story) standing() (running bool, latest entry) {
 
 // add leaves out what the story says already, as when a new leader finds the gang as the last one left it.
 func (s *story) add(e *entry) {
-	if n := len(s.Entries); n > 0 && e.Type != ended {
+	if n := len(s.Entries); n > 1 || n == 1 && e.Type != ended {
 		if last := s.last(); last.Reason == string(v1alpha1.WaitingForMembers) && e.At.Sub(last.At) < arrivalTime {
 			s.Entries = s.Entries[:n-1]
 		}

@@ -20,7 +20,9 @@ type Note struct {
 	// Subject has only a Key where What is a Success.
 	effect.Subject
 	Created time.Time
-	What    Happening
+	// Provisional means that the owner is not known or is gone, so that the Subject may be wrong.
+	Provisional bool
+	What        Happening
 }
 
 // Happening is one of the types below.
@@ -130,7 +132,7 @@ func (j *Journal) Take() Batch {
 
 func (j *Journal) note(g *cluster.Gang, what Happening) {
 	subject := effect.Subject{Key: g.Key(), Owner: g.Spec().Owner, Queue: g.Queue().Name, User: g.User()}
-	j.notes = append(j.notes, Note{j.view.Now(), subject, g.Spec().Created, what})
+	j.notes = append(j.notes, Note{j.view.Now(), subject, g.Spec().Created, g.Spec().Provisional, what})
 }
 
 // Changed notes only what differs from what was told.
