@@ -75,10 +75,17 @@ func (r *Record) Lead(ctx context.Context, shares Recall, core Core) {
 	})
 	go func() {
 		r.open(opening)
+		r.report(ctx)
 		go r.keep(ctx, core)
 		for apiclient.Sleep(ctx, takePeriod) {
 			var batch journal.Batch
-			core(func(s *engine.State) { batch = s.TakeJournal() })
+			core(func(s *engine.State) {
+				batch = s.TakeJournal()
+				// Under the lock, so that a queue that is deleted meanwhile does not get its series back.
+				for _, use := range batch.Uses {
+					metrics.CountUse(use.Queue, use.QueueExists, use.Pool, use.Seconds)
+				}
+			})
 			r.take(batch)
 			r.report(ctx)
 		}
@@ -118,7 +125,6 @@ func (r *Record) take(batch journal.Batch) {
 	defer r.mu.Unlock()
 	r.now = batch.Until.UTC()
 	for _, use := range batch.Uses {
-		metrics.CountUse(use.Queue, use.QueueExists, use.Pool, use.Seconds)
 		r.ledger.use(use, time.Time{})
 		r.used = true
 	}

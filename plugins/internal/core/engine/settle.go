@@ -85,10 +85,6 @@ func (s *State) setSpec(g *gang, spec cluster.GangSpec) {
 		// The pods of an owner that was deleted count against its user until they are gone.
 		spec.User = before.User
 	}
-	if spec.Provisional {
-		// The pods of an owner that is deleted are its user's until they are gone.
-		spec.User = cmp.Or(before.User, spec.User)
-	}
 	if reflect.DeepEqual(&before, &spec) {
 		return
 	}
