@@ -70,7 +70,7 @@ func newCommand() *cobra.Command {
 	root.AddCommand(
 		queuesCommand(kube), gangsCommand(kube), whyCommand(kube),
 		historyCommand(kube), usageCommand(kube),
-		suspendCommand(kube), resumeCommand(kube), versionCommand(),
+		expediteCommand(kube), suspendCommand(kube), resumeCommand(kube), versionCommand(),
 	)
 	completeFlag(root, "namespace", kube.completing(namespaceNames))
 	completeFlag(root, "context", kube.completeContexts)
