@@ -55,14 +55,14 @@ func Of(s *engine.State) *Forecast { return Guessing(s, nil) }
 // Guessing is Of with a guess, which may be nil, for the run times that are not stated.
 func Guessing(s *engine.State, guess Guess) *Forecast {
 	s.Settle()
-	v, waiting, guessed, timed := s.View(), false, false, s.View().Tree().Timed()
+	v, waiting, timed := s.View(), false, s.View().Tree().Timed()
 	for g := range v.Gangs() {
 		w := s.Waiting(g)
 		waiting = waiting || w.InLine && w.Wait.Reason != ""
 		timed = timed || g.Spec().Runtime > 0 && g.Live() > 0 || v.Holds.Find(g, hold.Preemption) != nil
-		guessed = guessed || guess != nil && endsUnknown(g)
 	}
-	if !waiting || !timed && !guessed {
+	guessable := func() bool { return guess != nil && anyEndUnknown(v.Gangs()) }
+	if !waiting || !timed && !guessable() {
 		return nil
 	}
 	f := &Forecast{now: v.Now(), settings: s.Settings(), pasts: s.Pasts(), gangs: map[cluster.GangKey]gang{}, timed: timed, guess: guess}

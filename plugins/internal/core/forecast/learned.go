@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"iter"
 	"time"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
@@ -15,11 +16,16 @@ func traitsOf(g *cluster.Gang) learn.Traits {
 	return learn.Traits{Namespace: g.Key().Namespace, User: g.User(), Queue: g.Queue().Name, Name: g.Key().GangName(), Accelerators: g.Accelerators()}
 }
 
-// endsUnknown means that the gang runs to completion, and does not say for how long.
-func endsUnknown(g *cluster.Gang) bool {
-	if g.Spec().Runtime == 0 && g.Live() > 0 {
+// anyEndUnknown means that some pod runs to completion, and its gang does not say for how long.
+func anyEndUnknown(gangs iter.Seq[*cluster.Gang]) bool {
+	for g := range gangs {
+		if g.Spec().Runtime > 0 || g.Live() == 0 {
+			continue
+		}
 		for p := range g.Members() {
-			return p.Finite
+			if p.Finite {
+				return true
+			}
 		}
 	}
 	return false
@@ -48,14 +54,16 @@ func (f *Forecast) Estimates(more func() bool) map[cluster.GangKey]report.Estima
 	return estimates
 }
 
-// endByGuess only has the pod exit. Its gang's spec stays without a run time, so that the simulated scheduler knows no
+// guessedExit only has the pod exit. Its gang's spec stays without a run time, so that the simulated scheduler knows no
 // more than the real one, and backfills no more.
-func (sim *simulation) endByGuess(pod cluster.PodSpec) {
+func (sim *simulation) guessedExit(pod cluster.PodSpec) (exit event, guessed bool) {
+	if sim.guess == nil || !pod.Finite || pod.Started.IsZero() || !pod.GraceEnds.IsZero() {
+		return event{}, false
+	}
 	g, known := sim.forecast.gangs[pod.GangKey]
-	if sim.guess == nil || !known || g.spec.Runtime > 0 || !pod.Finite || pod.Started.IsZero() || !pod.GraceEnds.IsZero() {
-		return
+	if !known || g.spec.Runtime > 0 {
+		return event{}, false
 	}
-	if runtime := sim.guess(g.traits, sim.View().Now().Sub(pod.Started)); runtime > 0 {
-		sim.schedule(event{at: pod.Started.Add(runtime), uid: pod.Object.UID})
-	}
+	runtime := sim.guess(g.traits, sim.View().Now().Sub(pod.Started))
+	return event{at: pod.Started.Add(runtime), uid: pod.Object.UID}, runtime > 0
 }

@@ -85,13 +85,11 @@ func (f *Forecast) simulation(guess Guess) *simulation {
 		if !p.ends.IsZero() {
 			sim.events = append(sim.events, event{at: p.ends, uid: p.Object.UID})
 		}
-	}
-	slices.SortFunc(sim.events, laterFirst)
-	for _, p := range f.pods {
-		if p.NodeName != "" {
-			sim.endByGuess(p.PodSpec)
+		if exit, guessed := sim.guessedExit(p.PodSpec); guessed && p.NodeName != "" {
+			sim.events = append(sim.events, exit)
 		}
 	}
+	slices.SortFunc(sim.events, laterFirst)
 	for key, g := range f.gangs {
 		if sim.specs[key] = &g.spec; g.InLine {
 			sim.waiting.Insert(key)
@@ -130,7 +128,9 @@ func (sim *simulation) create(like cluster.PodSpec) {
 func (sim *simulation) run(pod cluster.PodSpec) {
 	pod.Started = sim.View().Now()
 	sim.SetPod(pod)
-	sim.endByGuess(pod)
+	if exit, guessed := sim.guessedExit(pod); guessed {
+		sim.schedule(exit)
+	}
 	if spec := sim.specs[pod.GangKey]; spec.Runtime > 0 {
 		sim.schedule(event{at: moment.Latest(sim.View().Now(), moment.Earliest(sim.View().Now().Add(spec.Runtime), spec.Deadline)), uid: pod.Object.UID})
 	}
