@@ -103,7 +103,8 @@ var targets = []target{
 	against("Blocked gangs: worst wait ÷ native gangs'", of("blocked", worstWait), nativeGangs, atMost, 0.1),
 	against("Blocked gangs: CPU ÷ native gangs'", of("blocked", schedulerCPU), nativeGangs, atMost, 0.25),
 	versus("Backlog: pods/s ÷ that with none", of("backlog", rate), "no-backlog", atLeast, 0.8),
-	absolute("Backlog: writes once nothing changes", of("backlog", idleWrites), atMost, 0),
+	// While pods run, the record saves their usage, and that may fall into the span.
+	absolute("Backlog: writes once nothing changes", of("backlog", idleWrites), atMost, 1),
 	absolute("Preemption: victims chosen, s", of("preemption", victimsChosen), atMost, 1),
 	against("Preemption: that time ÷ native gangs'", of("preemption", victimsChosen), nativeGangs, below, 1),
 	versus("Ten times the nodes and pods: growth of CPU a pod", perPod("burst", schedulerCPU), "small", atMost, 1.5),

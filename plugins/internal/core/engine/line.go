@@ -59,7 +59,9 @@ func (s *State) queueUp(g *gang) {
 	default:
 		s.line(g.Queue()).Put(g.past.Place(g.Need() == 0 && !s.withinMinResources(g)))
 		s.noteExpedited(g)
-		s.watchAges(g.Queue())
+		if !s.settings.Unwatched {
+			s.ages.Watch(g.Queue())
+		}
 		if !slices.Contains(turnReasons, g.explanation.Reason) {
 			s.explain(g, explain.Explanation{})
 		}

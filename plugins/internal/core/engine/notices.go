@@ -11,7 +11,6 @@ import (
 	"muster.dev/muster/plugins/internal/core/effect"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/hold"
-	"muster.dev/muster/plugins/internal/core/order"
 )
 
 func (s *State) explain(g *gang, e explain.Explanation) {
@@ -51,8 +50,8 @@ func (s *State) wait(g *gang) explain.Explanation {
 	}
 	if _, expedited := g.Expedited(); expedited > 0 {
 		e = e.And("it is expedited")
-	} else if limit, competes := s.competes(g); competes && len(s.behind.notes) > 0 && s.holds.Find(g.Gang, hold.Reservation) == nil {
-		e = e.And(s.behind.notes[order.LaneOf(g.Gang)].Under(limit))
+	} else if s.holds.Find(g.Gang, hold.Reservation) == nil {
+		e = e.And(s.notes.For(g.Gang))
 	}
 	if s.wanting.AdmitsNone(g.Gang) {
 		e.Wait = s.wanting.DespiteNewNodes(g.Gang, e.Wait)

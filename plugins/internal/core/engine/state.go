@@ -80,8 +80,8 @@ type State struct {
 	pass         order.Pass
 	twins        decide.Twins
 	wanting      *demand.Wanting
-	behind       behind
-	ages         ages
+	notes        order.Notes
+	ages         order.Ages
 	getsStuck    *alarm.Set[*cluster.Pod]
 	epoch        memory.Epoch
 
@@ -102,6 +102,7 @@ func New(describe Describer) *State {
 	s.holds = hold.NewBook(&s.store.View, s.holdChanged)
 	s.view = fit.View{Maker: batch.Maker{View: &s.store.View, Holds: &s.holds.List}}
 	s.shares = order.Shares{Cluster: s.view.View, Holds: s.view.Holds}
+	s.notes, s.ages = order.Notes{Shares: s.shares, Waiters: answers{s}}, order.Ages{Cluster: s.view.View}
 	s.wanting = demand.NewWanting(s.view)
 	s.reporter = report.New(s.view.View, s.view.Holds, answers{s})
 	s.Configure(DefaultSettings())
@@ -141,11 +142,11 @@ func (s *State) Settle() {
 	if s.store.Passed(s.wanting.Due()) {
 		s.divideDemand()
 	}
-	if s.store.Passed(s.ages.due) {
+	if s.store.Passed(s.ages.Due()) {
 		s.ageShares()
 	}
-	if s.store.Passed(s.behind.due) {
-		s.noteShares()
+	if s.store.Passed(s.notes.Due()) {
+		s.notes.Renew()
 	}
 }
 
@@ -153,7 +154,7 @@ func (s *State) Settle() {
 func (s *State) Due() time.Time {
 	_, at := s.alarms.Next()
 	_, stuck := s.getsStuck.Next()
-	for _, other := range [...]time.Time{stuck, s.news.Due(), s.wanting.Due(), s.behind.due, s.ages.due} {
+	for _, other := range [...]time.Time{stuck, s.news.Due(), s.wanting.Due(), s.notes.Due(), s.ages.Due()} {
 		at = moment.Earliest(at, other)
 	}
 	return at
