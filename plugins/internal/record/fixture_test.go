@@ -47,7 +47,9 @@ func (s *server) Get(_ context.Context, name string, _ metav1.GetOptions) (*core
 func (s *server) List(context.Context, metav1.ListOptions) (*corev1.ConfigMapList, error) {
 	list := &corev1.ConfigMapList{}
 	for _, object := range s.objects {
-		list.Items = append(list.Items, *object.DeepCopy())
+		if metav1.HasLabel(object.ObjectMeta, partLabel) {
+			list.Items = append(list.Items, *object.DeepCopy())
+		}
 	}
 	return list, s.refuses
 }

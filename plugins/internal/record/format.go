@@ -30,9 +30,16 @@ const (
 	// The chart's Role names each of these objects.
 	storyPages, usagePages = 24, 91
 
-	// maxStored leaves room for metadata in a ConfigMap's 1 MiB. No page that was written unpacks to maxUnpacked.
-	maxStored, maxUnpacked = 900 << 10, 64 << 20
+	// maxStored leaves room for metadata in a ConfigMap's 1 MiB.
+	maxStored = 900 << 10
+	// A value of two bytes may take 200 to decode, so the size alone does not bound the memory. Commas count values.
+	maxUnpacked, maxCommas = 8 << 20, 1 << 18
 )
+
+// oversized holds for writing as for reading, so that nothing is written that would be read as damaged.
+func oversized(text []byte) bool {
+	return len(text) > maxUnpacked || bytes.Count(text, []byte(",")) > maxCommas
+}
 
 func storiesName(page int) string { return fmt.Sprintf("%s-stories-%d", HeadName, page) }
 func usageName(page int) string   { return fmt.Sprintf("%s-usage-%d", HeadName, page) }
@@ -152,31 +159,44 @@ type preemptor struct {
 type content interface {
 	// part is the value of its label.
 	part() string
-	check() error
+	// check takes the name of the object that it was read from.
+	check(name string) error
 }
 
 func (*head) part() string        { return "head" }
 func (*usagePage) part() string   { return "usage" }
 func (*storiesPage) part() string { return "stories" }
 
-func (h *head) check() error {
+func (h *head) check(string) error {
 	if h.Since.IsZero() {
 		return errors.New("since is missing")
 	}
 	return nil
 }
 
-func (p *usagePage) check() error {
-	if len(p.Rows) > 0 && (p.Day.Unix() <= 0 || !p.Day.Equal(dayOf(p.Day))) {
+func (p *usagePage) check(name string) error {
+	switch {
+	case len(p.Rows) == 0:
+	case len(p.Rows) > maxRows:
+		return fmt.Errorf("it has %d rows, but may have %d", len(p.Rows), maxRows)
+	case p.Day.Unix() <= 0 || !p.Day.Equal(dayOf(p.Day)):
 		return fmt.Errorf("day is %s, which is no midnight in UTC", p.Day.Format(time.RFC3339))
+	case usageName(pageOf(p.Day)) != name:
+		return fmt.Errorf("day is %s, which belongs in %s", p.Day.Format(time.RFC3339), usageName(pageOf(p.Day)))
 	}
 	return nil
 }
 
-func (p *storiesPage) check() error {
+func (p *storiesPage) check(string) error {
+	if len(p.Stories) > storiesPerPage {
+		return fmt.Errorf("it has %d stories, but may have %d", len(p.Stories), storiesPerPage)
+	}
 	for i, s := range p.Stories {
 		if s == nil || s.Namespace == "" || len(s.Entries) == 0 || slices.Contains(s.Entries, nil) {
 			return fmt.Errorf("stories[%d] lacks its namespace or its entries", i)
+		}
+		if len(s.Entries) > maxEntries {
+			return fmt.Errorf("stories[%d] has %d entries, but may have %d", i, len(s.Entries), maxEntries)
 		}
 	}
 	return nil
@@ -184,13 +204,21 @@ func (p *storiesPage) check() error {
 
 var (
 	errNewer    = errors.New("a newer release has written it")
-	errTooLarge = errors.New("it is too large for a ConfigMap")
+	errTooLarge = errors.New("it is too large")
 )
 
 func encode(name string, c content) (*corev1.ConfigMap, error) {
+	text, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	if oversized(text) {
+		return nil, errTooLarge
+	}
 	var packed bytes.Buffer
 	packer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is valid.
-	if err := errors.Join(json.NewEncoder(packer).Encode(c), packer.Close()); err != nil {
+	_, err = packer.Write(text)
+	if err := errors.Join(err, packer.Close()); err != nil {
 		return nil, err
 	}
 	if packed.Len() > maxStored {
@@ -216,7 +244,10 @@ func decode(object *corev1.ConfigMap, into content) error {
 	unpacker, err := gzip.NewReader(bytes.NewReader(object.BinaryData[contentKey]))
 	if err == nil {
 		// Only reading to the end verifies the checksum.
-		text, err = io.ReadAll(io.LimitReader(unpacker, maxUnpacked))
+		text, err = io.ReadAll(io.LimitReader(unpacker, maxUnpacked+1))
+	}
+	if err == nil && oversized(text) {
+		err = errTooLarge
 	}
 	if err == nil {
 		err = json.Unmarshal(text, into)
@@ -224,5 +255,5 @@ func decode(object *corev1.ConfigMap, into content) error {
 	if err != nil {
 		return fmt.Errorf("binaryData[%s]: %w", contentKey, err)
 	}
-	return into.check()
+	return into.check(object.Name)
 }

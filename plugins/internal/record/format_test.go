@@ -20,6 +20,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/quota"
+	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 func must(t *testing.T, err error) {
@@ -35,7 +36,7 @@ func holding(t *testing.T, name string, text []byte) *corev1.ConfigMap {
 	_, err := packer.Write(text)
 	must(t, errors.Join(err, packer.Close()))
 	object := &corev1.ConfigMap{Data: map[string]string{"version": "1"}, BinaryData: map[string][]byte{"record.json.gz": packed.Bytes()}}
-	object.Name, object.ResourceVersion = name, "0"
+	object.Name, object.ResourceVersion, object.Labels = name, "0", map[string]string{partLabel: "any"}
 	return object
 }
 
@@ -108,6 +109,15 @@ func TestDamageCostsOnlyItsObjectAndIsRemembered(t *testing.T) {
 		"a bad sum":     func(o *corev1.ConfigMap) { o.BinaryData[contentKey][len(o.BinaryData[contentKey])-6]++ },
 		"no JSON":       func(o *corev1.ConfigMap) { *o = *holding(t, name, []byte("{")) },
 		"a null story":  func(o *corev1.ConfigMap) { *o = *holding(t, name, []byte(`{"stories":[null]}`)) },
+		"a bomb": func(o *corev1.ConfigMap) {
+			*o = *holding(t, name, append(bytes.Repeat([]byte(" "), maxUnpacked), "{}"...))
+		},
+		"a bomb of small values": func(o *corev1.ConfigMap) {
+			*o = *holding(t, name, []byte(`{"later":[0`+strings.Repeat(",0", maxCommas+1)+"]}"))
+		},
+		"too many entries": func(o *corev1.ConfigMap) {
+			*o = *holding(t, name, []byte(`{"stories":[{"namespace":"a","entries":[{}`+strings.Repeat(",{}", maxEntries)+"]}]}"))
+		},
 		"a null entry": func(o *corev1.ConfigMap) {
 			*o = *holding(t, name, []byte(`{"stories":[{"namespace":"a","entries":[null]}]}`))
 		},
@@ -163,5 +173,13 @@ func TestTheRoleNamesEveryObject(t *testing.T) {
 	got := regexp.MustCompile(HeadName+`[-a-z0-9]*`).FindAllString(string(manifest), -1)
 	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Error(diff)
+	}
+}
+
+// The shares are stored under the core's own keys, so rewording those for a message would lose the shares.
+func TestTheKeysOfVersion1sSharesAreStillTheCores(t *testing.T) {
+	got := []corev1.ResourceName{resource.InPool("cpu", "a"), resource.Elsewhere("cpu")}
+	if want := []corev1.ResourceName{`cpu in pool "a"`, "cpu outside the guaranteed pools"}; !slices.Equal(got, want) {
+		t.Errorf("the keys are %q, but version 1 has %q", got, want)
 	}
 }

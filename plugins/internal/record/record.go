@@ -59,7 +59,7 @@ type inheritance struct {
 
 // New makes no request, and answers nothing before Lead.
 func New(configMaps ConfigMaps) *Record {
-	return &Record{store: store{client: configMaps, versions: map[string]string{}}, shelf: newShelf(), failures: map[problem]error{}}
+	return &Record{store: store{client: configMaps, known: map[string]lastSeen{}}, shelf: newShelf(), failures: map[problem]error{}}
 }
 
 // Core calls the function under the scheduler's lock.

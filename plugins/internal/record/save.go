@@ -102,7 +102,10 @@ type part struct {
 func (r *Record) parts() []part {
 	parts := []part{{HeadName, &r.headDirty, func() content { return &r.head }, r.squeezeShares}}
 	for page := range usagePages {
-		parts = append(parts, part{usageName(page), &r.ledger.dirty[page], func() content { return r.ledger.page(page) }, func() bool { return false }})
+		parts = append(parts, part{
+			usageName(page), &r.ledger.dirty[page],
+			func() content { return r.ledger.page(page) }, r.ledger.days[page].squeeze,
+		})
 	}
 	for page := range storyPages {
 		parts = append(parts, part{
@@ -148,6 +151,13 @@ func (r *Record) save(ctx context.Context, shares func() []quota.Past) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.fail(unwritable, failed)
+	if r.store.vanished {
+		// Whoever deleted one object may have deleted those that would never be written again.
+		for _, p := range r.parts() {
+			*p.dirty = *p.dirty || r.store.has(p.name)
+		}
+		r.store.vanished = false
+	}
 	return true
 }
 
@@ -159,7 +169,7 @@ func (r *Record) due() (changed, used bool) {
 	if !changed || r.inherited != nil || r.failures[newerFormat] != nil {
 		return false, false
 	}
-	r.headDirty = r.headDirty || r.store.versions[HeadName] == ""
+	r.headDirty = r.headDirty || !r.store.has(HeadName)
 	used, r.used = r.used, false
 	return true, used
 }

@@ -79,12 +79,15 @@ func (sh *shelf) enter(s *story, note journal.Note, e *entry) *story {
 	if s == nil {
 		s = &story{gangID: idOf(note.Key), Created: cmp.Or(note.Created, note.At).UTC()}
 		sh.place(s)
+	} else if s.over() {
+		// That run is learned, and must not be again at the next end.
+		s.RunSeconds = 0
 	}
 	if !note.Provisional || s.Queue == "" {
-		s.Queue, s.User = clip(note.Queue, maxName), clip(note.User, maxName)
+		s.Queue, s.User = clip(note.Queue), clip(note.User)
 	}
 	if !note.Provisional && note.Owner.Name != "" {
-		s.Owner = strings.ToLower(note.Owner.Kind) + "/" + note.Owner.Name
+		s.Owner = clip(strings.ToLower(note.Owner.Kind) + "/" + note.Owner.Name)
 	}
 	s.add(e)
 	return s
@@ -184,10 +187,14 @@ func (sh *shelf) dropOldest() {
 	all := sh.oldestFirst()
 	excess := len(all) - keptStories
 	for _, s := range all[:excess] {
-		sh.remove(s)
-		sh.droppedUntil, sh.overflowed = moment.Latest(sh.droppedUntil, s.last().At), sh.overflowed || !s.over()
+		sh.drop(s)
 	}
 	sh.relearn(all[excess:])
+}
+
+func (sh *shelf) drop(s *story) {
+	sh.remove(s)
+	sh.droppedUntil, sh.overflowed = moment.Latest(sh.droppedUntil, s.last().At), sh.overflowed || !s.over()
 }
 
 func (sh *shelf) remove(s *story) {
@@ -244,7 +251,7 @@ func (sh *shelf) squeeze(page int) (smaller bool) {
 	}
 	if stories := sh.pages[page]; !smaller && len(stories) > 0 {
 		for _, s := range slices.Clone(stories[:(len(stories)+1)/2]) {
-			sh.remove(s)
+			sh.drop(s)
 		}
 		return true
 	}

@@ -2,7 +2,9 @@ package record
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,9 +26,29 @@ type ConfigMaps interface {
 
 type store struct {
 	client ConfigMaps
-	// versions has the resourceVersion of each object that is known to exist.
-	versions map[string]string
+	known  map[string]lastSeen
+	// vanished means that an object was found deleted, since this was last reset.
+	vanished bool
 }
+
+// lastSeen is zero for an object that is not known to exist.
+type lastSeen struct {
+	resourceVersion string
+	checksum        uint32
+	// unsure means that a write has failed since, and may have been carried out all the same.
+	unsure bool
+}
+
+func seen(object *corev1.ConfigMap) lastSeen {
+	return lastSeen{resourceVersion: object.ResourceVersion, checksum: crc32.ChecksumIEEE(object.BinaryData[contentKey])}
+}
+
+func (s *store) has(name string) bool { return s.known[name].resourceVersion != "" }
+
+var (
+	errForeign = errors.New("it lacks the label " + partLabel + ", so it is not the record's: delete it, or label it and restart")
+	errRival   = errors.New("another process has written it, so it is left until the next save")
+)
 
 func (s *store) list(ctx context.Context) (map[string]*corev1.ConfigMap, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
@@ -36,48 +58,62 @@ func (s *store) list(ctx context.Context) (map[string]*corev1.ConfigMap, error) 
 		return nil, err
 	}
 	objects := map[string]*corev1.ConfigMap{}
-	clear(s.versions)
+	clear(s.known)
 	for i := range list.Items {
 		object := &list.Items[i]
 		if newer(object) {
 			return nil, fmt.Errorf("ConfigMap %s has version %s: %w", object.Name, object.Data[versionKey], errNewer)
 		}
-		objects[object.Name], s.versions[object.Name] = object, object.ResourceVersion
+		objects[object.Name], s.known[object.Name] = object, seen(object)
 	}
 	return objects, nil
 }
 
-// write replaces the object unless a newer release has written it. Objects hold sums and not increments, so a write
+// write replaces the object if that is this leader's to replace. Objects hold sums and not increments, so a write
 // whose answer was lost can be repeated.
 func (s *store) write(ctx context.Context, object *corev1.ConfigMap) error {
 	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
-	err := s.put(ctx, object)
-	if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) {
+	if err := s.put(ctx, object); !outdated(err) {
 		return err
 	}
+	last := s.known[object.Name]
 	switch current, err := s.client.Get(ctx, object.Name, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
-		delete(s.versions, object.Name)
+		s.vanished = true
+		delete(s.known, object.Name)
 	case err != nil:
 		return err
+	case !metav1.HasLabel(current.ObjectMeta, partLabel):
+		return errForeign
 	case newer(current):
 		return fmt.Errorf("it has version %s: %w", current.Data[versionKey], errNewer)
 	default:
-		s.versions[object.Name] = current.ResourceVersion
+		// A leader that was frozen for longer than its Lease would undo its successor's work. It exits before its next save.
+		if s.known[object.Name] = seen(current); !last.unsure && s.known[object.Name].checksum != last.checksum {
+			return errRival
+		}
 	}
 	return s.put(ctx, object)
 }
 
+func outdated(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+}
+
 func (s *store) put(ctx context.Context, object *corev1.ConfigMap) (err error) {
 	var written *corev1.ConfigMap
-	if object.ResourceVersion = s.versions[object.Name]; object.ResourceVersion == "" {
+	last := s.known[object.Name]
+	if object.ResourceVersion = last.resourceVersion; object.ResourceVersion == "" {
 		written, err = s.client.Create(ctx, object, metav1.CreateOptions{})
 	} else {
 		written, err = s.client.Update(ctx, object, metav1.UpdateOptions{})
 	}
 	if err == nil {
-		s.versions[object.Name] = written.ResourceVersion
+		s.known[object.Name] = seen(written)
+	} else if !outdated(err) {
+		last.unsure = true
+		s.known[object.Name] = last
 	}
 	return err
 }

@@ -194,3 +194,27 @@ func TestRunTimesAreLearnedFromStoredStoriesButNotFromVictims(t *testing.T) {
 		t.Errorf("the guess is %s, want the median of 2h", got)
 	}
 }
+
+func TestAnOwnerOfAnyLengthCostsNoOtherStory(t *testing.T) {
+	s, train, huge := newServer(), job("vision", "train"), job("a", strings.Repeat("x", 1<<20))
+	huge.Key.Kind, huge.Owner.Kind = huge.Key.Name, huge.Key.Name
+	l := s.lead(t)
+	l.hears(train, start, reclaimed(train, huge), end)
+	l.hears(huge, start, end)
+	l.saves()
+
+	l = s.lead(t)
+	l.tells(train, "Started Evicted Ended")
+	l.warns("")
+	if answer, err := json.Marshal(l.Histories("", "", "")); err != nil || len(answer) > 10*maxText {
+		t.Errorf("the histories have %d bytes, %v", len(answer), err)
+	}
+}
+
+func TestARunIsLearnedOnceHoweverOftenItsGangEnds(t *testing.T) {
+	l, train := newServer().lead(t), job("a", "train")
+	l.hears(train, start, journal.Departure{Pod: pod("x"), Succeeded: true, Ran: time.Hour}, end, forQuota, end, forQuota, end)
+	if got := l.Guess()(learn.Traits{Queue: "q"}, 0); got != 0 {
+		t.Errorf("one run makes the guess %s", got)
+	}
+}

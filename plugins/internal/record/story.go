@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	maxEntries, maxMessage, maxName = 32, 512, 512
+	maxEntries, maxText = 32, 512
 	// A story that is shortened keeps its first entries, and drops waits before anything else but among its last.
 	firstEntries, lastEntries = 2, 8
 	// arrivalTime is how long an owner may take to create or delete a gang's pods without that counting as a wait.
@@ -26,15 +26,16 @@ const (
 	namedPods = 3
 )
 
-func clip(text string, most int) string {
-	if len(text) <= most {
+// clip is for all text that a tenant can choose. The API server does not limit the words of an owner reference.
+func clip(text string) string {
+	if len(text) <= maxText {
 		return text
 	}
-	return strings.ToValidUTF8(text[:most-3], "") + "..."
+	return strings.ToValidUTF8(text[:maxText-3], "") + "..."
 }
 
 func idOf(key cluster.GangKey) gangID {
-	return gangID{key.Namespace, key.Kind, key.Name, string(key.UID)}
+	return gangID{key.Namespace, clip(key.Kind), clip(key.Name), clip(string(key.UID))}
 }
 
 func (id gangID) key() cluster.GangKey {
@@ -122,7 +123,7 @@ func entryFor(note journal.Note) *entry {
 		e.Type, e.Reason, e.Pods, e.Whole = evicted, string(what.Cause), int32(len(what.Pods)), what.Whole
 		e.Message = explain.Pods(len(what.Pods)) + " " + what.Why(what.By)
 		if by := what.By; by.Key.Name != "" {
-			e.By = &preemptor{by.Key.Namespace, by.Key.GangName(), clip(by.User, maxName), by.Queue}
+			e.By = &preemptor{by.Key.Namespace, clip(by.Key.GangName()), clip(by.User), clip(by.Queue)}
 		}
 	case journal.Expediting:
 		e.Type, e.Message = expedited, fmt.Sprintf("queue %q has moved it to the front", what.By)
@@ -132,7 +133,7 @@ func entryFor(note journal.Note) *entry {
 	default:
 		return nil
 	}
-	e.Message = clip(e.Message, maxMessage)
+	e.Message = clip(e.Message)
 	return e
 }
 
@@ -141,7 +142,7 @@ func (e *entry) wordLoss() {
 	if e.Pods > namedPods {
 		e.Message += fmt.Sprintf(" and %d more", e.Pods-namedPods)
 	}
-	e.Message = clip(e.Message, maxMessage)
+	e.Message = clip(e.Message)
 }
 
 func (e *entry) wordEnd() {

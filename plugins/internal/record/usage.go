@@ -19,6 +19,7 @@ const (
 
 	// Past maxAccounts in a day, further users are counted together. Past twice as many, so is all else.
 	maxAccounts  = 2000
+	maxRows      = 2*maxAccounts + 1
 	maxResources = 32
 	others       = "(others)"
 )
@@ -66,17 +67,48 @@ func (l *ledger) of(a account, at time.Time) *sums {
 		*d = day{start: start, accounts: map[account]*sums{}}
 		l.dropBefore(start.Add(-kept))
 	}
-	a.User = clip(a.User, maxName)
+	return l.within(d, a)
+}
+
+// within is the only way to a new account, so that a day stays within maxRows.
+func (l *ledger) within(d *day, a account) *sums {
+	a.User = clip(a.User)
 	if d.accounts[a] == nil && len(d.accounts) >= maxAccounts {
 		a.User, l.overflowed = others, true
 	}
 	if d.accounts[a] == nil && len(d.accounts) >= 2*maxAccounts {
-		a = account{others, others, others, others}
+		a = everybodyElse
 	}
+	return d.of(a)
+}
+
+var everybodyElse = account{others, others, others, others}
+
+func (d *day) of(a account) *sums {
 	if d.accounts[a] == nil {
 		d.accounts[a] = &sums{}
 	}
 	return d.accounts[a]
+}
+
+// squeeze counts the smaller half of the users together or, with none left, of the accounts. It reports whether it could.
+func (d *day) squeeze() bool {
+	accounts := slices.SortedFunc(maps.Keys(d.accounts), func(a, b account) int {
+		return cmp.Or(cmp.Compare(d.accounts[a].AcceleratorSeconds, d.accounts[b].AcceleratorSeconds), compareAccounts(a, b))
+	})
+	accounts = slices.DeleteFunc(accounts, func(a account) bool { return a == everybodyElse })
+	if users := slices.DeleteFunc(slices.Clone(accounts), func(a account) bool { return a.User == others }); len(users) > 0 {
+		accounts = users
+	}
+	for _, a := range accounts[:(len(accounts)+1)/2] {
+		into := account{a.Namespace, a.Queue, others, a.Pool}
+		if into == a {
+			into = everybodyElse
+		}
+		d.of(into).add(d.accounts[a], 1)
+		delete(d.accounts, a)
+	}
+	return len(accounts) > 0
 }
 
 func (l *ledger) dropBefore(oldest time.Time) {
@@ -90,6 +122,10 @@ func (l *ledger) dropBefore(oldest time.Time) {
 // use counts the part of a use that is not before a moment, evenly over its days.
 func (l *ledger) use(u journal.Use, notBefore time.Time) {
 	whole := sums{AcceleratorSeconds: u.AcceleratorSeconds, ResourceSeconds: u.Seconds}
+	// The sums are by the monotonic clock, and days by the wall clock, which may have been set in between.
+	if u.From, u.Until = u.From.Round(0), u.Until.Round(0); !u.From.Before(u.Until) {
+		u.From = u.Until.Add(-time.Nanosecond)
+	}
 	for from := slices.MaxFunc([]time.Time{u.From, notBefore, dayOf(u.Until).Add(-kept)}, time.Time.Compare); from.Before(u.Until); {
 		until := moment.Earliest(u.Until, dayOf(from).Add(oneDay))
 		l.of(account(u.Account), from).add(&whole, float64(until.Sub(from))/float64(u.Until.Sub(u.From)))
@@ -104,19 +140,17 @@ func (l *ledger) merge(stored *usagePage) {
 		return
 	}
 	page := pageOf(stored.Day)
-	if d := l.days[page]; d.accounts != nil && !d.start.Equal(stored.Day) {
+	own := l.days[page]
+	if own.accounts != nil && !own.start.Equal(stored.Day) {
 		return
 	}
-	if l.days[page].accounts == nil {
-		l.days[page] = day{start: stored.Day.UTC(), accounts: map[account]*sums{}}
-	}
 	d := &l.days[page]
-	d.until = moment.Latest(d.until, stored.Until)
+	*d = day{start: stored.Day.UTC(), until: moment.Latest(own.until, stored.Until), accounts: map[account]*sums{}}
 	for _, r := range stored.Rows {
-		if d.accounts[r.account] == nil {
-			d.accounts[r.account] = &sums{}
-		}
-		d.accounts[r.account].add(&r.sums, 1)
+		d.of(r.account).add(&r.sums, 1)
+	}
+	for _, a := range slices.SortedFunc(maps.Keys(own.accounts), compareAccounts) {
+		l.within(d, a).add(own.accounts[a], 1)
 	}
 }
 

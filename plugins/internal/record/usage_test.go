@@ -1,8 +1,10 @@
 package record
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -160,4 +162,55 @@ func TestUsersBeyondTheBoundAreCountedTogether(t *testing.T) {
 		t.Errorf("%d users are kept", users)
 	}
 	l.warns("was full")
+}
+
+func TestRestartsDoNotTakeADayPastItsBound(t *testing.T) {
+	s := newServer()
+	for round := range 3 {
+		l := s.elect(t, journal.Opening{})
+		var accounts []string
+		for i := range maxAccounts {
+			accounts = append(accounts, fmt.Sprintf("vision/q/user-%d-%d/h100", round, i))
+		}
+		l.passes(time.Hour, accounts...)
+		l.load(t.Context())
+		l.saves()
+	}
+	l := s.lead(t)
+	l.counts("", byQueue, "q=48000")
+	if users := len(l.Usage("", byUser, time.Time{}, time.Time{}).Items); users != maxAccounts+1 {
+		t.Errorf("%d users are kept", users)
+	}
+}
+
+func TestADayThatOutgrowsItsConfigMapKeepsItsTotalsAndItsLargestUsers(t *testing.T) {
+	s := newServer()
+	l := s.lead(t)
+	var accounts []string
+	for range maxAccounts - 1 {
+		var words strings.Builder
+		for range 15 {
+			words.WriteString(rand.Text())
+		}
+		accounts = append(accounts, fmt.Sprintf("vision/q/%s/%s", words.String(), strings.ToLower(words.String())))
+	}
+	l.passes(time.Hour, ann)
+	l.passes(time.Hour, append(accounts, ann)...)
+	l.saves()
+	l.saves()
+
+	l = s.lead(t)
+	l.counts("", byQueue, "q=16008")
+	if got := gpuHours(l.Usage("", byUser, time.Time{}, time.Time{})); !strings.Contains(got, "ann=16") {
+		t.Error("the largest user is counted with the others")
+	}
+	l.warns("was full")
+}
+
+func TestUseIsCountedWhenTheClockIsSetBack(t *testing.T) {
+	s := newServer()
+	l, use := s.lead(t), gpus(8, ann, s.now, s.now.Add(time.Hour))
+	use.Until = s.now.Add(-time.Minute)
+	l.take(journal.Batch{Until: use.Until, Uses: []journal.Use{use}})
+	l.counts("", byUser, "ann=8")
 }
