@@ -51,6 +51,7 @@ func TestAnEditOfMetadataDelaysNoSave(t *testing.T) {
 func TestAConfigMapWithoutTheLabelIsNeverOverwritten(t *testing.T) {
 	s := newServer()
 	s.objects[HeadName] = &corev1.ConfigMap{Data: map[string]string{"theirs": "kept"}}
+	s.objects[HeadName].ResourceVersion = "0"
 	l := s.lead(t)
 	for range 3 {
 		l.passes(time.Hour, ann)
