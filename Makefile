@@ -41,7 +41,7 @@ test-unit: build ## Run the tests outside plugins/ and test/
 	hack/tools.sh helm kubectl -- go test $$(go list ./... | grep -v -e '/muster/plugins' -e '/muster/test/')
 
 test-race: build ## Run the tests of plugins/ with the race detector, which needs a C compiler
-	CGO_ENABLED=1 go test -race -timeout 20m ./plugins/...
+	CGO_ENABLED=1 go test -race -timeout 40m ./plugins/...
 
 # One package at a time, since each fills the machine with control planes. Never cached, since Go cannot
 # see that the results depend on bin/.

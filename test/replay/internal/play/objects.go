@@ -22,10 +22,11 @@ type objects struct {
 	policy  Policy
 	tenants []string
 	stated  []time.Duration
+	medians map[string]time.Duration
 }
 
 func newObjects(setup Setup, variant Variant) objects {
-	return objects{Setup: setup, policy: variant.Policy, tenants: setup.Trace.Tenants(), stated: setup.stated(variant.Overstate)}
+	return objects{Setup: setup, policy: variant.Policy, tenants: setup.Trace.Tenants(), stated: setup.stated(variant.Overstate), medians: setup.medians()}
 }
 
 func (o objects) nodes() []*corev1.Node {
@@ -83,6 +84,8 @@ func (o objects) pods(index int, gang string) []*corev1.Pod {
 	}
 	if o.policy.StatesRuntimes {
 		annotations[v1alpha1.ExpectedRuntimeAnnotation] = o.positiveWall(o.stated[index]).String()
+	} else if o.policy.StatesMedians {
+		annotations[v1alpha1.ExpectedRuntimeAnnotation] = o.positiveWall(o.medians[job.Tenant]).String()
 	}
 	for i := range pods {
 		// These shares differ by one at most, and add up to the job's GPUs.

@@ -52,6 +52,8 @@ func TestPoliciesReachQueuesAndPods(t *testing.T) {
 		"no-reservations": {"BestEffortFIFO", "0s", "1.5s"},
 		"no-backfill":     {"BestEffortFIFO", "1m0s", ""},
 		"backfill":        {"BestEffortFIFO", "1m0s", "1.5s"},
+		"queue-median":    {"BestEffortFIFO", "0s", "1.5s"},
+		"learned":         {"BestEffortFIFO", "0s", ""},
 	}, got); diff != "" {
 		t.Error(diff)
 	}

@@ -6,6 +6,7 @@ package play
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"muster.dev/muster/apis/v1alpha1"
@@ -48,6 +49,20 @@ func (s Setup) stated(overstate float64) []time.Duration {
 	return stated
 }
 
+// medians returns the median run time of each tenant's jobs.
+func (s Setup) medians() map[string]time.Duration {
+	runtimes := map[string][]time.Duration{}
+	for _, job := range s.Trace.Jobs {
+		runtimes[job.Tenant] = append(runtimes[job.Tenant], job.Runtime)
+	}
+	medians := map[string]time.Duration{}
+	for tenant, own := range runtimes {
+		slices.Sort(own)
+		medians[tenant] = own[len(own)/2]
+	}
+	return medians
+}
+
 // Policy is how the queues are set up, and what the jobs tell the scheduler.
 type Policy struct {
 	Name  string
@@ -56,6 +71,8 @@ type Policy struct {
 	Reserves bool
 	// StatesRuntimes gives the jobs an expected run time, which backfill and estimates need.
 	StatesRuntimes bool
+	// StatesMedians gives each job the median run time of its tenant's jobs in place of its own.
+	StatesMedians bool
 	// OneQueue makes the tenants users of one queue. Otherwise each has its own.
 	OneQueue bool
 	// HalfLife is that queue's usageHalfLife.
@@ -71,6 +88,8 @@ var Policies = []Policy{
 	{Name: "fifo", Order: v1alpha1.BestEffortFIFO, Reserves: true, StatesRuntimes: true, OneQueue: true},
 	{Name: "fair-share", Order: v1alpha1.FairShare, Reserves: true, StatesRuntimes: true, OneQueue: true},
 	{Name: "fair-share-6h", Order: v1alpha1.FairShare, Reserves: true, StatesRuntimes: true, OneQueue: true, HalfLife: 6 * time.Hour},
+	{Name: "queue-median", Order: v1alpha1.BestEffortFIFO, StatesMedians: true},
+	{Name: "learned", Order: v1alpha1.BestEffortFIFO},
 }
 
 // Variant is what sets one run apart from the others.
