@@ -32,9 +32,10 @@ func TestUsageTakesWhatUsersTypeOrNamesTheSlip(t *testing.T) {
 }
 
 func TestNoNameIsAFormulaInASpreadsheet(t *testing.T) {
+	const spaced = " =1"
 	for name, want := range map[string]string{
 		"ann@example.com": "ann@example.com", "team-a": "team-a", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)",
-		" =1": "' =1", "\t=1": `\t=1`, "a\r=1": `a\r=1`, "a;=1": "a;'=1", "＝1": "'＝1",
+		spaced: "'" + spaced, "\t=1": `\t=1`, "a\r=1": `a\r=1`, "a;=1": "a;'=1", "＝1": "'＝1",
 	} {
 		if got := inert(name); got != want {
 			t.Errorf("inert(%q) = %q, want %q", name, got, want)

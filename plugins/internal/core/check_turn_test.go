@@ -153,7 +153,7 @@ func (w *world) willFit(j *job) bool {
 				return false
 			}
 		}
-		return room{w, w.staying, nil}.quotaTakes(j, h.housed().total())
+		return room{w, w.staying, nil}.limitsTake(j, h.housed().total(), true)
 	}
 	// The members of other holds may fill the room of the minResources.
 	return housed(holds, j) > 0 && w.lacks(j, isLive, holds) == 0 && fits(hold{slots: merged(own).forPods()}) && fits(merged(holdsThat(own, ofKind(forPreemption))))

@@ -190,3 +190,16 @@ func TestAParentExpeditesAmongItsChildren(t *testing.T) {
 	w.end(holder.pods)
 	w.runs(paper, 1)
 }
+
+func TestAnOlderPodThatJoinsASharedDeviceDoesNotTakeItsUserPastTheLimit(t *testing.T) {
+	w := nodesOf(t, 1)
+	w.queue("q", perUser(gpus(2)))
+	older := w.gang("older", 1, 2, in("q"), of("ann"), shares("d"))
+	w.waits(older, v1alpha1.ExceedsQueueLimit)
+	w.gang("first", 1, 0, in("q"), of("bob"), sized(cpus(1)), shares("d"))
+	w.addGPUs(2)
+	w.rest()
+	w.runs(older, 1)
+	w.runs(w.gang("more", 1, 1, in("q"), of("bob")), 1)
+	w.waits(w.gang("last", 1, 1, in("q"), of("bob")), v1alpha1.WaitingForQuota, "userLimit")
+}

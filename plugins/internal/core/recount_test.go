@@ -114,9 +114,13 @@ func (r room) takes(j *job, n int, each amounts) bool {
 	return r.quotaTakes(j, each.times(n)) && r.nodesTake(j, each, func(*node) bool { return true }) >= n
 }
 
-func (r room) quotaTakes(j *job, request amounts) bool {
+func (r room) quotaTakes(j *job, request amounts) bool { return r.limitsTake(j, request, false) }
+
+// limitsTake with least set is false only if they surely do not.
+func (r room) limitsTake(j *job, request amounts, least bool) bool {
 	return !r.w.anyLevel(j.queue, func(q *queue) bool {
-		return !request.fitsIn(q.left(r.usage(q.name).minus(r.w.paidBySibling(j, q.name, r.stays)))) || !request.fitsIn(left(q.userLimit, r.usageBy(j, q.name)))
+		return !request.fitsIn(q.left(r.usage(q.name).minus(r.w.paidBySibling(j, q.name, r.stays)))) ||
+			!request.fitsIn(left(q.userLimit, r.usageBy(j, q.name, least)))
 	})
 }
 

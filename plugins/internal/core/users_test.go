@@ -17,8 +17,8 @@ func (q *queue) fairness() string {
 	return fmt.Sprintf("fairShare=%t userLimit=%s halfLife=%s expedite=%v", q.fairShare, q.userLimit, q.halfLife, q.expedite)
 }
 
-// usageBy is that of the job's user.
-func (r room) usageBy(j *job, level string) amounts {
+// usageBy is the most that the job's user may be charged, or the least.
+func (r room) usageBy(j *job, level string, least bool) amounts {
 	here := func(p *pod) bool {
 		return p.chargedTo() != "" && p.job.user == j.user && r.w.under(p.chargedTo(), level)
 	}
@@ -27,13 +27,23 @@ func (r room) usageBy(j *job, level string) amounts {
 			return amounts{}
 		}
 		return h.total()
-	}).plus(sharedBy(those(r.w.pods, func(p *pod) bool { return here(p) && r.stays(p) })))
+	}).plus(sharedBy(those(r.w.pods, func(p *pod) bool { return here(p) && r.stays(p) && (!least || r.w.paysForSure(p)) })))
+}
+
+// paysForSure reports whether no other user's pod shares the pod's device in its queue. Else the first to start pays.
+func (w *world) paysForSure(p *pod) bool {
+	return !slices.ContainsFunc(w.pods, func(other *pod) bool {
+		return other.job != nil && other.chargedTo() != "" && other.job.shares == p.job.shares && other.job.user != p.job.user
+	})
 }
 
 func (w *world) checkUserLimits(j *job, placed []*pod) {
 	w.t.Helper()
 	for _, q := range w.ancestry(j.queue) {
-		others := w.usedUnder(q.name, func(p *pod) bool { return p.job.user == j.user && !slices.Contains(placed, p) })
+		own := those(w.pods, func(p *pod) bool {
+			return p.chargedTo() != "" && w.under(p.chargedTo(), q.name) && p.job.user == j.user && !slices.Contains(placed, p)
+		})
+		others := requestOf(own, anyPod).plus(sharedBy(those(own, w.paysForSure)))
 		if !requestOf(placed, anyPod).fitsIn(left(q.userLimit, others)) {
 			w.t.Fatalf("gang %s takes its user past the userLimit of queue %s:\n%s", j.name, q.name, w)
 		}

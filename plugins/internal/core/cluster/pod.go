@@ -116,6 +116,8 @@ type Pod struct {
 	standing Standing
 	// arrived and placedAt are finer than the API server's whole seconds, where the core saw them happen.
 	arrived, placedAt time.Time
+	// placing counts the placements up to its own. It is zero for a pod that was found bound.
+	placing uint64
 	// evictedUntil is the end of the grace period that the core gave its victim, before the API server has heard of it.
 	evictedUntil time.Time
 	succeeded    bool

@@ -50,8 +50,9 @@ func (s *Store) price(p *Pod) {
 }
 
 // paysFirst lets a pod that stays pay, so that a device counts as leaving only with the last of its users.
+// Among those it is the first to have started: a pod that joins was admitted without the device's charge.
 func paysFirst(a, b *Pod) int {
-	return cmp.Or(ordering.TrueFirst(b.Exiting(), a.Exiting()), OlderFirst(a, b))
+	return cmp.Or(ordering.TrueFirst(b.Exiting(), a.Exiting()), a.RunsSince().Compare(b.RunsSince()), cmp.Compare(a.placing, b.placing), OlderFirst(a, b))
 }
 
 // share adds a pod that is not counted to the sharers of its devices, or takes it out. The others' charges follow.

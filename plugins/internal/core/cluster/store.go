@@ -23,6 +23,7 @@ type Store struct {
 	titled map[*quota.Queue]sets.Set[*Pod]
 	// devices is by the names of nodes.
 	devices  map[string]resource.Amounts
+	placings uint64
 	onCharge func(p *Pod, sign int)
 }
 
@@ -235,7 +236,8 @@ func (s *Store) Place(at Spot, standing Standing, backfillUntil time.Time) {
 		}
 		p.phase, p.node, p.queue, p.recorded = Placed, at.Node, p.gang.queue, true
 		p.pool, p.poolRecorded = at.Node.pool, at.Node.pool.Name != ""
-		p.placedAt, p.standing, p.BackfillUntil = s.now, standing, backfillUntil
+		s.placings++
+		p.placedAt, p.placing, p.standing, p.BackfillUntil = s.now, s.placings, standing, backfillUntil
 	})
 }
 

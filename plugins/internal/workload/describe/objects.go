@@ -68,11 +68,12 @@ func (d *description) findOne(kind *operator.Kind, name string) (object *operato
 		return nil, false
 	}
 	object, cached := workload.Named[*operator.Object](store, d.key.Namespace, name)
-	if !cached {
+	switch {
+	case !cached:
 		d.awaitOwner(cluster.GangKey{Kind: kind.Name, Name: name})
-	} else if object.Unreadable != "" {
+	case object.Unreadable != "":
 		d.refuse(v1alpha1.InvalidSpec, "%s %q cannot be read: %.*s", kind.Name, name, maxNote, object.Unreadable)
-	} else if d.Devices != nil && slices.ContainsFunc(object.Parts, hasClaims) {
+	case d.Devices != nil && slices.ContainsFunc(object.Parts, hasClaims):
 		// A restart waits for no list, so that has to begin before.
 		d.optional(workload.ClaimTemplates)
 	}
