@@ -38,7 +38,8 @@ func (w *world) checkRight(before snapshot, j *job, v victims) {
 		if slices.Contains(before.terminating, p) {
 			used = used.plus(before.leaving[charged])
 		}
-		hasChildren := slices.ContainsFunc(w.jobs, func(other *job) bool { return other.queue != charged && w.under(other.queue, charged) })
+		hasChildren := slices.ContainsFunc(w.jobs, func(other *job) bool { return other.queue != charged && w.under(other.queue, charged) }) ||
+			slices.ContainsFunc(w.pods, func(other *pod) bool { return other.chargedTo() != charged && w.under(other.chargedTo(), charged) })
 		return charged != j.queue && (len(levels) == 0 || hasChildren || !used.within(levels[0].promised()))
 	}
 	rightful, pods := false, v.withUnbound()

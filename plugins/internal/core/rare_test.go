@@ -350,3 +350,12 @@ func TestTheLabelsThatABindAddsHaveNobodyTriedAgain(t *testing.T) {
 		t.Errorf("the bind was followed by %d turns", w.turns-turns)
 	}
 }
+
+func TestAPreemptorWhoseMinResourcesOutgrowTheClusterGivesUpItsRoom(t *testing.T) {
+	w := nodesOf(t, 4)
+	w.gang("victim", 1, 4)
+	urgent := w.gang("urgent", 2, 1, priority(1))
+	w.edit(urgent, minResources(gpus(1000)))
+	w.rest()
+	w.waits(urgent, v1alpha1.WaitingForNodes)
+}

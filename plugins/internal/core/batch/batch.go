@@ -30,6 +30,8 @@ type Batch struct {
 
 	// WithDevices means that DRA has a part in some member.
 	WithDevices bool
+	// Shares means that other pods' starts and ends change its Charge, through the devices that they share with it.
+	Shares bool
 	// StartsOver means that the gang starts over, though some of it still runs.
 	StartsOver bool
 	// raises means that the members run already, and only stand for the nodes that more minResources may use.
@@ -97,6 +99,7 @@ func (m Maker) batchOf(g *cluster.Gang, groups []lineup.Group) *Batch {
 func (m Maker) newBatch(g *cluster.Gang, all Part, groups []lineup.Group) *Batch {
 	b := &Batch{Gang: g, Part: m.branch(g.Spec(), all, groups)}
 	b.WithDevices = slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return p.Devices != nil })
+	b.Shares = b.WithDevices && slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return len(p.Devices.Shared()) > 0 })
 	b.Charge = m.price(b)
 	b.Surplus = g.Need() == 0 && !m.Holds.WithinMinResources(g, b.Request)
 	return b

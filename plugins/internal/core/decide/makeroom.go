@@ -59,7 +59,8 @@ func (c *Case) covered(b *batch.Batch, sc *fit.Scenario, placer fit.Placer) bool
 	}
 	sc.Take(exits)
 	// Upkeep has checked the slots, and a trial at each of a thousand exits would take long.
-	if c.awaitsOwnRoom(b) && !slices.ContainsFunc(c.own(hold.Preemption), func(h *hold.Hold) bool { return slices.ContainsFunc(h.Slots(), c.Homeless) }) {
+	keepsAll := !b.BringsMinResources() || len(c.Holds.Unkept(b.Gang)) == 0
+	if keepsAll && c.awaitsOwnRoom(b) && !slices.ContainsFunc(c.own(hold.Preemption), func(h *hold.Hold) bool { return slices.ContainsFunc(h.Slots(), c.Homeless) }) {
 		return sc.Shortage(b.Charge).Level == nil
 	}
 	return sc.Plausible() && sc.Attempt(placer) != nil

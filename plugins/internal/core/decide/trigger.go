@@ -102,7 +102,7 @@ func (c *Case) trigger(outlook Outlook) (t Trigger) {
 	if c.more || len(c.gang().Spec().MinResources) > 0 {
 		t.On |= news.Freed
 	}
-	if c.tries[len(c.tries)-1].choice > 0 && !outlook.Hopeless {
+	if c.tries[len(c.tries)-1].choice > 0 && !outlook.Hopeless || c.First.Shares {
 		t.On |= news.Freed | news.Shifted
 	}
 	for _, failed := range c.tries {

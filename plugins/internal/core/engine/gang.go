@@ -30,6 +30,8 @@ type gang struct {
 
 	// first is the first of its choices. It is nil from each change to the gang until it is next needed.
 	first *batch.Batch
+	// priced is the news with which first was made.
+	priced news.Serial
 	// trigger is from its last decision, and heard is up to where the news is known not to pull it.
 	trigger decide.Trigger
 	heard   news.Serial

@@ -140,7 +140,8 @@ func (s *State) keepBehindHead(g *gang) {
 
 // caseOf is for a gang that is complete.
 func (s *State) caseOf(g *gang) *decide.Case {
-	if g.first == nil {
+	if g.first == nil || g.first.Shares && g.priced != s.news.Latest() {
+		g.priced = s.news.Latest()
 		for g.first = range s.view.Choices(g.Gang) {
 			break
 		}
