@@ -359,3 +359,17 @@ func TestAPreemptorWhoseMinResourcesOutgrowTheClusterGivesUpItsRoom(t *testing.T
 	w.rest()
 	w.waits(urgent, v1alpha1.WaitingForNodes)
 }
+
+func TestAGangIsToldOfAnOldHoldThatSharesAVictimWithANewOne(t *testing.T) {
+	w := newWorld(t)
+	w.addNode(cpusAndGPUs(5, 6), nil)
+	w.queue("other", weighs(0))
+	w.gang("victim", 1, 0, sized(cpusAndGPUs(5, 4)))
+	filler := w.gang("filler", 1, 2, in("other"))
+	w.gang("old", 1, 0, sized(cpusAndGPUs(1, 1)), priority(1))
+	w.wait(2 * briefHold)
+	waiting := w.gang("waiting", 1, 2, in("other"))
+	w.finish(filler.pods[0])
+	w.gang("new", 1, 0, sized(cpusAndGPUs(4, 4)), priority(1))
+	w.waits(waiting, v1alpha1.WaitingForNodes, "is reserved for")
+}

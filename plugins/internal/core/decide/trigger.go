@@ -59,10 +59,14 @@ func (c *Case) roomFor(members []*cluster.Pod, recent news.Recent) bool {
 				taken = taken.Minus(p.Request)
 			}
 		}
-		for _, k := range c.Holds.KeepingOn(n, n.Used(), &hold.WhatIf{}) {
-			if c.brief(k.Hold) {
-				taken = taken.Plus(k.Amounts)
+		if slots := c.Holds.On(n); len(slots) > 0 {
+			var onlyBrief hold.WhatIf
+			for _, slot := range slots {
+				if !c.brief(slot.Hold()) {
+					onlyBrief.Lifted.Add(slot.Hold(), 1)
+				}
 			}
+			taken = taken.Plus(hold.Total(c.Holds.KeepingOn(n, n.Used(), &onlyBrief)))
 		}
 		if slices.ContainsFunc(members, func(p *cluster.Pod) bool { return c.fitsBeside(p, n, taken) }) {
 			return true
