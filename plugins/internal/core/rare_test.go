@@ -373,3 +373,12 @@ func TestAGangIsToldOfAnOldHoldThatSharesAVictimWithANewOne(t *testing.T) {
 	w.gang("new", 1, 0, sized(cpusAndGPUs(4, 4)), priority(1))
 	w.waits(waiting, v1alpha1.WaitingForNodes, "is reserved for")
 }
+
+func TestAGangWhoseOwnRoomFallsShortOfItsMinResourcesIsToldSo(t *testing.T) {
+	w := nodesOf(t, 4)
+	group := w.gang("group", 1, 1, minResources(gpus(1)))
+	w.edit(group, minResources(gpus(8)))
+	w.terminate(w.runs(group, 1)[0])
+	w.rest()
+	w.waits(group, v1alpha1.WaitingForNodes, "minResources")
+}

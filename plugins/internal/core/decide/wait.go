@@ -21,6 +21,12 @@ import (
 
 // waiting adds to a decision why the gang waits, and for what. placer may be nil if quota is short.
 func (c *Case) waiting(d Decision, t try, placer fit.Placer) Decision {
+	if t.short.Level == nil && t.miss == nil {
+		// Admit does not ask why a gang fails that awaits its own room, but that room has turned out not to be enough.
+		if _, t.miss = c.AsItIs(t.batch).Diagnose(placer); t.miss != nil {
+			t.short = t.miss.Short
+		}
+	}
 	d.RetryOn = c.trigger(d.Outlook)
 	d.RetryOn.OnlyItsUser = !slices.ContainsFunc(c.tries, func(t try) bool { return t.short.User == "" && !t.short.Exceeds() })
 	if c.obstacle.Note == "" {
@@ -32,7 +38,7 @@ func (c *Case) waiting(d Decision, t try, placer fit.Placer) Decision {
 	case t.miss != nil:
 		d.Wait = forNodes(t.batch, c.Where(t.batch.Variant), t.miss, c.AsItIs(t.batch).Lacks())
 	default:
-		// It waited for pods in its own room when it was tried, and those have just gone or got stuck.
+		// The pods in its own room have gone since it was tried.
 		d.RetryOn.Now = true
 	}
 	kept, stuck := c.inTheWay(t, d.Wait.Reason, placer)
