@@ -382,3 +382,29 @@ func TestAGangWhoseOwnRoomFallsShortOfItsMinResourcesIsToldSo(t *testing.T) {
 	w.rest()
 	w.waits(group, v1alpha1.WaitingForNodes, "minResources")
 }
+
+func TestAQueueThatComesToBorrowByItsMinResourcesIsReclaimedFrom(t *testing.T) {
+	w := nodesOf(t, 3)
+	w.queue("q", guaranteed(gpus(4)))
+	w.queue("owed", guaranteed(gpus(5)))
+	spark := w.gang("spark", 1, 3, in("q"), minResources(gpus(3)))
+	w.addGPUs(2)
+	filler := w.gang("filler", 1, 2, in("owed"))
+	w.edit(spark, minResources(gpus(5)))
+	owed := w.gang("owed", 1, 3, in("owed"))
+	w.wait(time.Minute)
+	w.evicted(0)
+	w.end(w.runs(filler, 1))
+	w.waits(owed, v1alpha1.WaitingForVictims)
+}
+
+func TestAUserGetsASharedDeviceBackWhenAnotherUserComesToPayForIt(t *testing.T) {
+	w := nodesOf(t, 4)
+	w.queue("q", perUser(gpus(3)))
+	w.gang("payer", 1, 1, in("q"), of("bob"), shares("d"))
+	spared := w.gang("spared", 1, 1, in("q"), of("bob"), priority(1))
+	w.gang("sharer", 1, 1, in("q"), of("ann"), shares("d"), priority(2))
+	w.waits(w.gang("urgent", 1, 2, in("q"), of("bob"), priority(2)), v1alpha1.WaitingForVictims)
+	w.evicted(1)
+	w.runs(spared, 1)
+}

@@ -54,7 +54,11 @@ func (s *State) settleMinResources(g *gang) {
 func (s *State) raise() {
 	for _, g := range slices.SortedFunc(maps.Keys(s.short), byKey) {
 		if g.raised == 0 || s.news.Since(g.raised).Has(news.Freed) {
-			s.carryOut(g, decide.Raise(s.view, g.Gang))
+			d := decide.Raise(s.view, g.Gang)
+			if s.carryOut(g, d); len(d.Bulk) > 0 {
+				// Its queue may borrow now.
+				s.news.TellSoon(news.Shifted, s.now())
+			}
 			g.raised = s.news.Latest()
 		}
 	}

@@ -25,11 +25,12 @@ func (v View) Repriced(b *batch.Batch, placement *Placement) *batch.Batch {
 	return &dearer
 }
 
-// devicesFreedIn is the shared devices that the share gets back, as all their users in it are gone.
+// devicesFreedIn is the shared devices that the share gets back, as nobody who is left pays for them there.
 func (sc *Scenario) devicesFreedIn(sh quota.Share) (freed resource.Amounts) {
 	for _, device := range sc.vacatedDevices {
 		sharers := sc.Sharers(sh, device)
-		if len(sharers) > 0 && sh.Counts(sharers[0].Queue(), sharers[0].User()) && !slices.ContainsFunc(sharers, func(p *cluster.Pod) bool { return !sc.Gone(p) }) {
+		pays := func(i int) bool { return i >= 0 && sh.Counts(sharers[i].Queue(), sharers[i].User()) }
+		if len(sharers) > 0 && pays(0) && !pays(slices.IndexFunc(sharers, func(p *cluster.Pod) bool { return !sc.Gone(p) })) {
 			freed = freed.Plus(sharers[0].Pool().Charge(device.Charge))
 		}
 	}
