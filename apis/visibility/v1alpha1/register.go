@@ -11,7 +11,13 @@ var SchemeGroupVersion = schema.GroupVersion{Group: "visibility.muster.dev", Ver
 
 // AddToScheme registers the kinds and their lists.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &Gang{}, &GangList{}, &GangHistory{}, &GangHistoryList{}, &UsageTotal{}, &UsageTotalList{})
+	scheme.AddKnownTypes(SchemeGroupVersion,
+		&Gang{}, &GangList{},
+		&GangHistory{}, &GangHistoryList{},
+		&UsageTotal{}, &UsageTotalList{},
+		&NodeUsage{}, &NodeUsageList{},
+		&Trial{}, &DrainTrial{},
+	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }
