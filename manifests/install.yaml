@@ -722,7 +722,7 @@ rules:
     verbs: [update]
   # A replica that does not lead asks the leader for gangs and for the record.
   - apiGroups: [visibility.muster.dev]
-    resources: [gangs, ganghistories, usagetotals]
+    resources: [gangs, ganghistories, usagetotals, queueviews]
     verbs: [get, list]
   # Say why the API server cannot reach the visibility API.
   - apiGroups: [apiregistration.k8s.io]
@@ -775,6 +775,9 @@ rules:
   - apiGroups: [visibility.muster.dev]
     resources: [ganghistories, usagetotals]
     verbs: [get, list]
+  - apiGroups: [visibility.muster.dev]
+    resources: [queueviews]
+    verbs: [list]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     resourceNames: [v1alpha1.visibility.muster.dev]
@@ -797,6 +800,9 @@ rules:
   - apiGroups: [visibility.muster.dev]
     resources: [ganghistories, usagetotals]
     verbs: [get, list]
+  - apiGroups: [visibility.muster.dev]
+    resources: [queueviews]
+    verbs: [list]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     resourceNames: [v1alpha1.visibility.muster.dev]

@@ -49,9 +49,11 @@ func (c *command) run(ctx context.Context) error {
 			Client: cc.Client.Discovery().RESTClient(), Recorder: cc.EventBroadcaster.NewRecorder("muster"), Port: c.visibilityPort,
 		}
 		go monitor.Run(ctx)
+		namespaces := cc.InformerFactory.Core().V1().Namespaces().Lister()
 		go func() {
 			err := visibility.Run(ctx, visibility.Config{
 				Board: gangs, Record: past, BindAddress: c.SecureServing.BindAddress, Port: c.visibilityPort, AdvertiseAddress: c.visibilityAddress,
+				Namespaces:     namespaces,
 				Authentication: &cc.Authentication, Authorization: &cc.Authorization, Client: cc.KubeConfig, Lease: c.lease(),
 			})
 			if err != nil && ctx.Err() == nil {

@@ -2,16 +2,12 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1alpha1 "muster.dev/muster/apis/v1alpha1"
-	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 	"muster.dev/muster/cmd/kubectl-muster/internal/cluster"
 	"muster.dev/muster/cmd/kubectl-muster/internal/tree"
 )
@@ -26,60 +22,52 @@ func queuesCommand(kube kubeFlags) *cobra.Command {
   kubectl muster queues research -o wide --watch`,
 		ValidArgsFunction: kube.completing(queueNames),
 		RunE: func(command *cobra.Command, args []string) error {
-			client, _, err := kube.connect()
+			client, namespace, err := kube.connect()
 			if err != nil {
 				return err
 			}
-			return display.show(command, func(ctx context.Context) (answer, error) { return readQueues(ctx, client, bareQueueNames(args)) })
+			return display.show(command, func(ctx context.Context) (answer, error) {
+				return readQueues(ctx, client, namespace, bareQueueNames(args))
+			})
 		},
 	}
 	display.addTo(command)
 	return command
 }
 
-func readQueues(ctx context.Context, client *cluster.Client, names []string) (answer, error) {
-	queues, err := client.Queues(ctx)
+func readQueues(ctx context.Context, client *cluster.Client, namespace string, names []string) (answer, error) {
+	forest, err := client.Forest(ctx, namespace)
 	if err != nil {
 		return answer{}, err
 	}
-	var notices []string
-	implicit, err := implicitDefault(ctx, client)
-	if err != nil && !apierrors.IsForbidden(err) {
-		notices = append(notices, "Warning: "+client.Outage(ctx, err)+". This is what the Queues tell, which is current only while the scheduler runs.")
-	}
-	matters := len(queues) == 0 || implicit.Status.PendingGangs+implicit.Status.RunningGangs > 0 || slices.Contains(names, implicit.Name) ||
-		slices.ContainsFunc(queues, func(q musterv1alpha1.Queue) bool { return q.Spec.Parent == implicit.Name })
-	if matters && queues.Find(implicit.Name) == nil {
-		queues = append(queues, implicit)
+	queues := forest.InUse()
+	if len(names) > 0 {
+		queues = forest.Queues
 	}
 	for _, name := range names {
 		if queues.Find(name) == nil {
-			return answer{}, fmt.Errorf("there is no queue %q", name)
+			return answer{}, forest.Missing(name)
 		}
 	}
 
 	drawn := tree.New(queues, names...)
-	var shown []musterv1alpha1.Queue
+	shown := []musterv1alpha1.Queue{}
 	for _, node := range drawn {
 		shown = append(shown, *node.Queue)
 	}
-	return answer{object: queueList(shown), text: drawn.Write, notices: notices}, nil
+	return answer{object: queueList(shown), text: drawn.Write, notices: forestNotices(forest)}, nil
 }
 
-// implicitDefault stands in for the default queue while it has no object, and so no status.
-func implicitDefault(ctx context.Context, client *cluster.Client) (musterv1alpha1.Queue, error) {
-	queue := musterv1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: musterv1alpha1.DefaultQueue}}
-	queue.SetGroupVersionKind(musterv1alpha1.SchemeGroupVersion.WithKind("Queue"))
-	for phase, count := range map[visibilityv1alpha1.Phase]*int32{
-		visibilityv1alpha1.Pending: &queue.Status.PendingGangs, visibilityv1alpha1.Running: &queue.Status.RunningGangs,
-	} {
-		line, err := client.Ask(ctx, cluster.Query{Queue: queue.Name, Phase: phase, Limit: 1})
-		if err != nil {
-			return queue, err
-		}
-		*count = int32(line.Total)
+func forestNotices(forest cluster.Forest) []string {
+	switch {
+	case forest.Outage != "":
+		return []string{"Warning: " + forest.Outage + ". This is what the Queues tell, which is current only while the scheduler runs."}
+	case forest.Namespace != "" && len(forest.Queues) == 0:
+		return []string{"Namespace " + forest.Namespace + " has no queue of its own, and no gang in one that it may use."}
+	case forest.Namespace != "":
+		return []string{"You may not list Queues, so these are the ones that concern namespace " + forest.Namespace + "."}
 	}
-	return queue, nil
+	return nil
 }
 
 func queueList(queues []musterv1alpha1.Queue) *musterv1alpha1.QueueList {

@@ -15,6 +15,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Gang{}, &GangList{},
 		&GangHistory{}, &GangHistoryList{},
 		&UsageTotal{}, &UsageTotalList{},
+		&QueueView{}, &QueueViewList{},
 		&NodeUsage{}, &NodeUsageList{},
 		&Trial{}, &DrainTrial{},
 	)

@@ -99,7 +99,7 @@ rules:
     verbs: [update]
   # A replica that does not lead asks the leader for gangs and for the record.
   - apiGroups: [visibility.muster.dev]
-    resources: [gangs, ganghistories, usagetotals]
+    resources: [gangs, ganghistories, usagetotals, queueviews]
     verbs: [get, list]
   # Say why the API server cannot reach the visibility API.
   - apiGroups: [apiregistration.k8s.io]

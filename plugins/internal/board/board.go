@@ -4,9 +4,12 @@
 package board
 
 import (
+	"cmp"
+	"slices"
 	"sync/atomic"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	musterv1alpha1 "muster.dev/muster/apis/v1alpha1"
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
@@ -21,14 +24,28 @@ type Snapshot struct {
 	Queues []*Queue
 }
 
+// Chain is the queue and those above it, upwards. It stops at a missing parent or a cycle.
+func (s *Snapshot) Chain(q *Queue) (chain []*Queue) {
+	for !slices.Contains(chain, q) {
+		chain = append(chain, q)
+		if i, found := slices.BinarySearchFunc(s.Queues, q.Spec.Parent, func(q *Queue, name string) int { return cmp.Compare(q.Name, name) }); found {
+			q = s.Queues[i]
+		}
+	}
+	return chain
+}
+
 // Queue is a queue that exists, or a name that gangs or pods still use.
 type Queue struct {
 	Name string
 	// Exists is false for a name that no Queue has. It is always true for the default queue.
 	Exists bool
-	// Guaranteed, Limit and Pools are the spec's. Status.Pools begins with the same pools.
-	Guaranteed, Limit corev1.ResourceList
-	Pools             []musterv1alpha1.PoolQuota
+	// Created is zero for a queue that has no object.
+	Created time.Time
+	// Spec has its defaults filled in, and no namespaceSelector. Status.Pools begins with its pools.
+	Spec musterv1alpha1.QueueSpec
+	// Selector is nil if the queue is open to every namespace.
+	Selector labels.Selector
 	// Status has no transition times in its conditions.
 	Status musterv1alpha1.QueueStatus
 	// Gangs has the pending gangs by position, then the others by namespace and name.

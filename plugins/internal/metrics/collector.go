@@ -113,12 +113,12 @@ func (s scrape) gangs(label string, queues ...*board.Queue) {
 }
 
 func (s scrape) quota(queue *board.Queue) {
-	s.amounts(overall, musterv1alpha1.PoolQuota{Guaranteed: queue.Guaranteed, Limit: queue.Limit},
+	s.amounts(overall, musterv1alpha1.PoolQuota{Guaranteed: queue.Spec.Guaranteed, Limit: queue.Spec.Limit},
 		musterv1alpha1.PoolStatus{Used: queue.Status.Used, Reserved: queue.Status.Reserved}, queue.Name)
 	for i, status := range queue.Status.Pools {
 		var spec musterv1alpha1.PoolQuota
-		if i < len(queue.Pools) {
-			spec = queue.Pools[i]
+		if i < len(queue.Spec.Pools) {
+			spec = queue.Spec.Pools[i]
 		}
 		s.amounts(inPool, spec, status, queue.Name, status.Name)
 	}

@@ -109,8 +109,7 @@ func research() *board.Queue {
 	withSurplus := visibilityv1alpha1.Gang{Status: visibilityv1alpha1.GangStatus{Phase: visibilityv1alpha1.Running, Reason: musterv1alpha1.WaitingForQuota}}
 	return &board.Queue{
 		Name: "research", Exists: true,
-		Guaranteed: corev1.ResourceList{gpu: resource.MustParse("16")},
-		Limit:      corev1.ResourceList{gpu: resource.MustParse("64")},
+		Spec: musterv1alpha1.QueueSpec{Guaranteed: corev1.ResourceList{gpu: resource.MustParse("16")}, Limit: corev1.ResourceList{gpu: resource.MustParse("64")}},
 		Status: musterv1alpha1.QueueStatus{
 			Used:         corev1.ResourceList{gpu: resource.MustParse("24"), "cpu": resource.MustParse("1500m"), "memory": resource.MustParse("1Gi")},
 			Reserved:     corev1.ResourceList{gpu: resource.MustParse("8")},
@@ -190,7 +189,7 @@ func inPools(q *board.Queue) *board.Queue {
 	gpus := func(n string) corev1.ResourceList {
 		return corev1.ResourceList{"nvidia.com/gpu": resource.MustParse(n)}
 	}
-	q.Pools = []musterv1alpha1.PoolQuota{{Name: "h100", Guaranteed: gpus("8"), Limit: gpus("32")}}
+	q.Spec.Pools = []musterv1alpha1.PoolQuota{{Name: "h100", Guaranteed: gpus("8"), Limit: gpus("32")}}
 	q.Status.Pools = []musterv1alpha1.PoolStatus{{Name: "h100", Used: gpus("16"), Reserved: gpus("4")}, {Name: "t4", Used: gpus("8")}}
 	return q
 }

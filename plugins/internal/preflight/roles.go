@@ -32,6 +32,7 @@ var laterFeatures = []laterFeature{
 	{"planning a LeaderWorkerSet's group by its own revision", []rule{{group: "apps", resources: "controllerrevisions", verbs: read}}},
 	{"a percentage of the pods of an owner of another kind", []rule{{group: "*", resources: "*/scale", verbs: "get"}}},
 	{"history and usage from a replica that does not lead", []rule{{group: "visibility.muster.dev", resources: "ganghistories usagetotals", verbs: "list"}}},
+	{"a tenant's queues from a replica that does not lead", []rule{{group: "visibility.muster.dev", resources: "queueviews", verbs: "list"}}},
 }
 
 func keepingTheRecord(namespace string) laterFeature {

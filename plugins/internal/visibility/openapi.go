@@ -56,6 +56,15 @@ var descriptions = map[string]string{
 	"Awaiting.count": "How many there are, in all namespaces.",
 	"Awaiting.pods":  "The names of up to ten of those in the gang's own namespace.",
 
+	"QueueView":          "QueueView is a queue, for those who may not read Queues. A namespace sees those that concern it.",
+	"QueueView.own":      "True of the queue that takes the namespace's gangs which name none.",
+	"QueueView.implicit": "True of the default queue while it has no object.",
+	"QueueView.spec":     "As in a Queue, but with no namespaceSelector. Within a namespace, expedite has only that namespace's gangs.",
+	"QueueView.status":   "As in a Queue.",
+
+	"QueueViewList":       "QueueViewList is a list of QueueViews.",
+	"QueueViewList.items": "The queues by name.",
+
 	"GangHistory":         "GangHistory is what the record has on the gangs that have had one name.",
 	"GangHistory.owner":   "The latest gang's owner, as kind/name in lower case.",
 	"GangHistory.queue":   "The latest gang's queue.",
@@ -123,6 +132,7 @@ func openAPIConfigs() (*common.Config, *common.OpenAPIV3Config) {
 func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
 	models := models{definitions: metaopenapi.GetOpenAPIDefinitions(ref), ref: ref}
 	models.define(reflect.TypeFor[visibilityv1alpha1.GangList]())
+	models.define(reflect.TypeFor[visibilityv1alpha1.QueueViewList]())
 	models.define(reflect.TypeFor[visibilityv1alpha1.GangHistoryList]())
 	models.define(reflect.TypeFor[visibilityv1alpha1.UsageTotalList]())
 	return models.definitions

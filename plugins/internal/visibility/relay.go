@@ -21,7 +21,7 @@ const (
 	relayTimeout  = 20 * time.Second
 )
 
-var leadersResources = []string{gangResource.Resource, historyResource.Resource, usageResource.Resource}
+var leadersResources = []string{gangResource.Resource, historyResource.Resource, usageResource.Resource, queueViewResource.Resource}
 
 // relay sits behind authentication and authorization. On a replica with no snapshot
 // it asks the leader the caller's very question, so that all replicas answer alike.

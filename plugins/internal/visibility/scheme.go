@@ -28,6 +28,7 @@ func newScheme() *runtime.Scheme {
 	utilruntime.Must(visibilityv1alpha1.AddToScheme(s))
 	utilruntime.Must(s.SetVersionPriority(version))
 	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("Gang"), checkField))
+	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("QueueView"), onlyFields(queueViewResource, nameField)))
 	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("GangHistory"), onlyFields(historyResource, nameField, namespaceField)))
 	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("UsageTotal"), onlyFields(usageResource, byField, sinceField, untilField)))
 	// Request options, errors and discovery are all written in the core version.
@@ -35,13 +36,14 @@ func newScheme() *runtime.Scheme {
 	return s
 }
 
-func apiGroup(gangs *gangStorage, record Record) *apiserver.APIGroupInfo {
+func apiGroup(gangs *gangStorage, cfg Config) *apiserver.APIGroupInfo {
 	group := apiserver.NewDefaultAPIGroupInfo(gangResource.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = withoutProtobuf{group.NegotiatedSerializer}
 	group.VersionedResourcesStorageMap[visibilityv1alpha1.SchemeGroupVersion.Version] = map[string]rest.Storage{
-		gangResource.Resource:    gangs,
-		historyResource.Resource: &historyStorage{record},
-		usageResource.Resource:   &usageStorage{record},
+		gangResource.Resource:      gangs,
+		queueViewResource.Resource: &queueStorage{gangs, cfg.Namespaces},
+		historyResource.Resource:   &historyStorage{cfg.Record},
+		usageResource.Resource:     &usageStorage{cfg.Record},
 	}
 	return &group
 }

@@ -22,6 +22,7 @@ import (
 	apiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/apiserver/pkg/util/compatibility"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
@@ -41,6 +42,7 @@ const (
 type Config struct {
 	Board       *board.Board
 	Record      Record
+	Namespaces  corelisters.NamespaceLister
 	BindAddress net.IP
 	Port        int
 	// Authentication and Authorization are kube-scheduler's own, which delegate to the API server.
@@ -111,7 +113,7 @@ func serve(ctx context.Context, cfg Config, listener net.Listener) error {
 		return err
 	}
 	server.ShutdownTimeout = shutdownTimeout
-	if err := server.InstallAPIGroup(apiGroup(gangs, cfg.Record)); err != nil {
+	if err := server.InstallAPIGroup(apiGroup(gangs, cfg)); err != nil {
 		return err
 	}
 	return server.PrepareRun().RunWithContext(ctx)

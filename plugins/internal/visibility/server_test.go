@@ -147,6 +147,7 @@ func TestDiscoveryWorksBeforeThereIsASnapshot(t *testing.T) {
 	want := []metav1.APIResource{
 		{Name: "ganghistories", SingularName: "ganghistory", Namespaced: true, Kind: "GangHistory", Verbs: []string{"get", "list"}},
 		{Name: "gangs", SingularName: "gang", Namespaced: true, Kind: "Gang", Verbs: []string{"get", "list"}},
+		{Name: "queueviews", SingularName: "queueview", Namespaced: true, Kind: "QueueView", Verbs: []string{"list"}},
 		{Name: "usagetotals", SingularName: "usagetotal", Namespaced: true, Kind: "UsageTotal", Verbs: []string{"list"}},
 	}
 	if diff := cmp.Diff(want, read[metav1.APIResourceList](r, api).APIResources); diff != "" {

@@ -47,7 +47,7 @@ func (c *Client) gangsFromPods(ctx context.Context, namespace string) ([]visibil
 	gangs := make([]visibilityv1alpha1.Gang, 0, len(members))
 	for key, pods := range members {
 		gang := gangOfPods(key, pods)
-		gang.Status.Queue = census.queueOf(ctx, key.Name, pods)
+		gang.Labels, gang.Status.Queue = census.labelsOf(ctx, key.Name, pods[0]), census.queueOf(ctx, key.Name, pods)
 		gangs = append(gangs, gang)
 	}
 	slices.SortFunc(gangs, likelyOrder)
@@ -108,6 +108,16 @@ type census struct {
 	client     *Client
 	owners     *owners
 	namespaces map[string]*corev1.Namespace
+}
+
+// labelsOf returns those of the owner that the gang is named after, or else the pod's.
+func (c census) labelsOf(ctx context.Context, gang string, pod *corev1.Pod) map[string]string {
+	for _, owner := range c.owners.above(ctx, pod) {
+		if strings.ToLower(owner.Kind)+"-"+owner.Name == gang && owner.ResourceVersion != "" {
+			return owner.Labels
+		}
+	}
+	return pod.Labels
 }
 
 // queueOf is empty if the queue may be named by an object that was not read.

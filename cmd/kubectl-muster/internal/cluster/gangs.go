@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 )
@@ -25,7 +26,9 @@ const (
 type Query struct {
 	Namespace, Name, Queue string
 	Phase                  visibilityv1alpha1.Phase
-	Limit                  int64
+	// Labels selects by those of the gang's owner.
+	Labels labels.Selector
+	Limit  int64
 }
 
 func (q Query) selector() fields.Selector {
@@ -52,6 +55,9 @@ type Line struct {
 func (c *Client) Ask(ctx context.Context, query Query) (Line, error) {
 	var list visibilityv1alpha1.GangList
 	options := &metav1.ListOptions{FieldSelector: query.selector().String(), Limit: query.Limit}
+	if query.Labels != nil {
+		options.LabelSelector = query.Labels.String()
+	}
 	err := c.gangs.Get().NamespaceIfScoped(query.Namespace, query.Namespace != "").Resource("gangs").
 		VersionedParams(options, metav1.ParameterCodec).
 		Timeout(cmp.Or(c.gangs.Client.Timeout, gangsTimeout)).MaxRetries(gangsRetries).
@@ -96,7 +102,8 @@ func (c *Client) Gangs(ctx context.Context, query Query) (Line, error) {
 	}
 	selector := query.selector()
 	gangs = slices.DeleteFunc(gangs, func(g visibilityv1alpha1.Gang) bool {
-		return !selector.Matches(fields.Set{"metadata.name": g.Name, "status.queue": g.Status.Queue, "status.phase": string(g.Status.Phase)})
+		return query.Labels != nil && !query.Labels.Matches(labels.Set(g.Labels)) ||
+			!selector.Matches(fields.Set{"metadata.name": g.Name, "status.queue": g.Status.Queue, "status.phase": string(g.Status.Phase)})
 	})
 	return Line{Gangs: gangs, Total: int64(len(gangs)), Outage: c.Outage(ctx, askErr)}, nil
 }

@@ -52,8 +52,9 @@ func Gather(ctx context.Context, client *cluster.Client, w *cluster.Workload) (F
 		return Facts{}, w.Unseen
 	}
 
-	// Tenants may not read Queues, and the answer stands without them.
-	facts.Queues, _ = client.Queues(ctx)
+	// The answer stands without the queues.
+	forest, _ := client.Forest(ctx, w.Namespace)
+	facts.Queues = forest.Queues
 	facts.Preemptions = client.Preemptions(ctx, w.Namespace)
 	lacksPods := len(w.Pods) == 0 && w.Idle == "" && w.Unseen == nil
 	for _, gang := range facts.Gangs {

@@ -86,7 +86,7 @@ func (b *builder) state(queue *musterv1alpha1.Queue) string {
 		return "Suspended"
 	case len(suspending) > 0:
 		return "Suspended by " + suspending[0]
-	case queue.UID == "":
+	case queue.CreationTimestamp.IsZero():
 		return "Open, no Queue object"
 	}
 	return "Open"

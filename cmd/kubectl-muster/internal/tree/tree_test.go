@@ -17,7 +17,7 @@ func queues(t *testing.T, text string) (queues cluster.Queues) {
 		t.Fatal(err)
 	}
 	for i := range queues {
-		queues[i].UID = "stored"
+		queues[i].CreationTimestamp.Time = time.Unix(1, 0)
 	}
 	return queues
 }

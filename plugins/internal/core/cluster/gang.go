@@ -41,6 +41,8 @@ type GangSpec struct {
 	// Owner gets the gang's events.
 	Owner   corev1.ObjectReference
 	Created time.Time
+	// Labels are the owner's. Users select gangs by them, and no decision reads them.
+	Labels labels.Set
 	// Problem keeps the gang from starting anything.
 	Problem explain.Wait
 	// Provisional means that an owner is not known yet, so that even the queue may be wrong.

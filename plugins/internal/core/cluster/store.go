@@ -104,6 +104,9 @@ func (s *Store) gangNamed(key GangKey) *Gang {
 	return g
 }
 
+// Relabel sets the part of a gang's spec that nothing is derived from.
+func (s *Store) Relabel(g *Gang, labels map[string]string) { g.spec.Labels = labels }
+
 // Describe sets a gang's spec, and moves it to the queue that this names.
 func (s *Store) Describe(g *Gang, spec GangSpec) {
 	before := g.spec

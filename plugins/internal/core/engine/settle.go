@@ -85,7 +85,8 @@ func (s *State) setSpec(g *gang, spec cluster.GangSpec) {
 		// The pods of an owner that was deleted count against its user until they are gone.
 		spec.User = before.User
 	}
-	if reflect.DeepEqual(&before, &spec) {
+	s.store.Relabel(g.Gang, spec.Labels)
+	if before.Labels = spec.Labels; reflect.DeepEqual(&before, &spec) {
 		return
 	}
 	if spec.Queue != queue.Name {

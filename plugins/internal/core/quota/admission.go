@@ -24,8 +24,9 @@ func (q *Queue) Bars(namespace string, namespaceLabels labels.Set, home string) 
 	}
 	for _, level := range q.chain {
 		if level.Selector != nil && !level.Selector.Matches(namespaceLabels) {
-			return explain.Waitf(v1alpha1.QueueNotAllowed, "namespace %q may not use queue %q: the namespaceSelector of queue %q (%s) does not select it",
-				namespace, q.Name, level.Name, level.Selector)
+			// The selector may name other namespaces.
+			return explain.Waitf(v1alpha1.QueueNotAllowed, "namespace %q may not use queue %q: the namespaceSelector of queue %q does not select it",
+				namespace, q.Name, level.Name)
 		}
 	}
 	if home != "" && home != q.Name && q.Selector == nil {

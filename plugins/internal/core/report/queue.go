@@ -3,6 +3,7 @@ package report
 import (
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,13 +55,39 @@ func shown(amounts resource.Amounts, bounds quota.Bounds) corev1.ResourceList {
 	return amounts.Plain().List()
 }
 
+func specOf(in *quota.Spec) v1alpha1.QueueSpec {
+	ifSet := func(d time.Duration) *metav1.Duration {
+		if d == 0 {
+			return nil
+		}
+		return &metav1.Duration{Duration: d}
+	}
+	spec := v1alpha1.QueueSpec{
+		Parent: in.Parent, Guaranteed: in.Overall.Guaranteed.List(), Limit: in.Overall.Limit.List(), UserLimit: in.UserLimit.List(),
+		Weight: new(in.Weight), Priority: in.Priority, Order: v1alpha1.BestEffortFIFO, Expedite: in.Expedite, Suspend: in.Suspended,
+		UsageHalfLife: ifSet(in.HalfLife), MinRuntime: ifSet(in.Runtime.Min), MaxRuntime: ifSet(in.Runtime.Max),
+		StarvationTimeout:  &metav1.Duration{Duration: in.StarvationTimeout},
+		ReservationTimeout: &metav1.Duration{Duration: in.ReservationTimeout},
+		RepairTimeout:      &metav1.Duration{Duration: in.RepairTimeout},
+	}
+	if in.Strict {
+		spec.Order = v1alpha1.StrictFIFO
+	} else if in.FairShare {
+		spec.Order = v1alpha1.FairShare
+	}
+	for _, pool := range in.Pools {
+		spec.Pools = append(spec.Pools, v1alpha1.PoolQuota{Name: pool.Name, Guaranteed: pool.Guaranteed.List(), Limit: pool.Limit.List()})
+	}
+	return spec
+}
+
 func withoutGangs(q *quota.Queue, u usage) *board.Queue {
 	valid := metav1.Condition{Type: v1alpha1.QueueValid, Status: metav1.ConditionTrue, Reason: "Valid"}
 	if flaw := q.Flaw(); flaw != nil {
 		valid.Status, valid.Reason, valid.Message = metav1.ConditionFalse, flaw.Reason, flaw.Message
 	}
 	queue := &board.Queue{
-		Name: q.Name, Exists: q.Exists(), Guaranteed: q.Overall.Guaranteed.List(), Limit: q.Overall.Limit.List(),
+		Name: q.Name, Exists: q.Exists(), Created: q.Created, Spec: specOf(&q.Spec), Selector: q.Selector,
 		Status: v1alpha1.QueueStatus{Used: shown(u.used, q.Overall), Reserved: shown(u.reserved, q.Overall), Conditions: []metav1.Condition{valid}},
 	}
 	add := func(pool quota.PoolSpec) {
@@ -70,7 +97,6 @@ func withoutGangs(q *quota.Queue, u usage) *board.Queue {
 	}
 	others := sets.KeySet(u.usedByPool).Union(sets.KeySet(u.reservedByPool))
 	for _, pool := range q.Pools {
-		queue.Pools = append(queue.Pools, v1alpha1.PoolQuota{Name: pool.Name, Guaranteed: pool.Guaranteed.List(), Limit: pool.Limit.List()})
 		others.Delete(pool.Name)
 		add(pool)
 	}

@@ -162,7 +162,7 @@ func (r *Reporter) queue(q *quota.Queue, u usage) *board.Queue {
 	for i, e := range entries {
 		gang := &shownQueue.Gangs[i]
 		gang.Name, gang.Namespace, gang.CreationTimestamp = e.name.Name, e.name.Namespace, metav1.NewTime(e.Spec().Created)
-		gang.Status = e.status
+		gang.Labels, gang.Status = e.Spec().Labels, e.status
 		switch gang.Status.Phase {
 		case visibilityv1alpha1.Pending:
 			shownQueue.Status.PendingGangs++

@@ -112,7 +112,7 @@ func olderFirst(a, b *cluster.Pod) int {
 
 // own makes the object the gang's owner.
 func (d *description) own(apiVersion string, owner source) {
-	d.spec.Created = owner.Meta.CreationTimestamp.Time
+	d.spec.Created, d.spec.Labels = owner.Meta.CreationTimestamp.Time, owner.Meta.Labels
 	d.spec.Owner = corev1.ObjectReference{
 		APIVersion: apiVersion, Kind: owner.Kind, Namespace: owner.Meta.Namespace, Name: owner.Meta.Name, UID: owner.Meta.UID,
 	}
