@@ -16,7 +16,7 @@ import (
 func TestMembersGetDistinctDevicesOrNone(t *testing.T) {
 	c := cluster(t, nodes(2), devicesOn("node-1", 2), oneDeviceTemplate())
 	render := c.Job("render", gangOf(3), claimingADevice())
-	c.Waits(render, WaitingForNodes, "2 fitted")
+	c.Waits(render, WaitingForNodes, "2 of 3 pods fit")
 	c.HoldsDevices(0)
 
 	c.Add(devicesOn("node-2", 1))
@@ -24,7 +24,7 @@ func TestMembersGetDistinctDevicesOrNone(t *testing.T) {
 	c.HoldsDevices(3)
 
 	next := c.Job("next", gangOf(2), claimingADevice())
-	c.Waits(next, WaitingForNodes, "0 fitted")
+	c.Waits(next, WaitingForNodes, "0 of 2 pods fit")
 	c.Finish(pods...)
 	c.Runs(next, 2)
 	c.HoldsDevices(2)
@@ -36,7 +36,7 @@ func TestDevicesPassFromGangToGang(t *testing.T) {
 	pods := c.Runs(c.Job("first", gangOf(3), claimingADevice()), 3)
 	for i := range 6 {
 		next := c.Job(fmt.Sprintf("next-%d", i), gangOf(3), claimingADevice())
-		c.Waits(next, WaitingForNodes, "0 fitted")
+		c.Waits(next, WaitingForNodes, "0 of 3 pods fit")
 		c.Finish(pods...)
 		pods = c.Runs(next, 3)
 	}
@@ -270,7 +270,7 @@ func TestAdminAccessTakesNoDevice(t *testing.T) {
 func TestAnOrderedStatefulSetIsPlannedWithTheDevicesOfItsLaterPods(t *testing.T) {
 	c := cluster(t, nodes(2), devicesOn("node-1", 2), oneDeviceTemplate(), queue("q"))
 	set := c.StatefulSet("set", gangOf(3), claimingADevice(), in("q"), podAnnotation(harness.ReadyAfterAnnotation, harness.Never))
-	c.Waits(set, WaitingForNodes, "2 fitted")
+	c.Waits(set, WaitingForNodes, "2 of 3 pods fit")
 	c.Add(devicesOn("node-2", 1))
 	c.Runs(set, 1)
 	c.Reserves("q", devices(2))
@@ -290,7 +290,7 @@ func TestEstimatesAndBackfillCountDevices(t *testing.T) {
 	c.IsDue(big, time.Hour, running[0])
 	c.Reserves("default", devices(2))
 	long := c.Job("long", claimingADevice(), annotation(v1alpha1.ExpectedRuntimeAnnotation, "2h"))
-	c.Waits(long, WaitingForNodes, "reserved for a starved gang")
+	c.Waits(long, WaitingForNodes, "reserved for a long-waiting gang")
 	short := c.Runs(c.Job("short", claimingADevice(), annotation(v1alpha1.ExpectedRuntimeAnnotation, "10m")), 1)
 	c.Finish(running[0], short[0])
 	c.Runs(big, 2)

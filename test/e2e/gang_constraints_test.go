@@ -127,7 +127,7 @@ func TestGangMembersKeepApart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := cluster(t, nodes(2, gpus(8)))
 			w := c.Deploy("apart", gangOf(3), gpus(1), apart.rule)
-			c.Waits(w, WaitingForNodes, "1 short", apart.phrase)
+			c.Waits(w, WaitingForNodes, "2 of 3 pods fit", apart.phrase)
 
 			c.Add(nodes(1, gpus(8)))
 			c.RunsOn(w, 3, "node-1", "node-2", "node-3")
@@ -142,7 +142,7 @@ func TestGangRespectsHardSpread(t *testing.T) {
 			{MaxSkew: 1, TopologyKey: "zone", WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: selectorOf("even")},
 		}
 	}))
-	c.Waits(even, WaitingForNodes, "1 short", "topology spread")
+	c.Waits(even, WaitingForNodes, "3 of 4 pods fit", "topology spread")
 
 	c.Add(nodes(1, gpus(1), label("zone", "b")))
 	c.RunsOn(even, 4, "node-1", "node-2", "node-3")
@@ -183,7 +183,7 @@ spec: {storageClassName: local, accessModes: [ReadWriteOnce], resources: {reques
 			}}}
 		}))
 	}
-	c.Waits(w, WaitingForNodes, "1 short", "persistent volumes")
+	c.Waits(w, WaitingForNodes, "1 of 2 pods fit", "persistent volumes")
 
 	c.Add(volumeOn("node-3"))
 	c.RunsOn(w, 2, "node-2", "node-3")

@@ -50,7 +50,7 @@ func TestGangsWithInterleavedPodsDoNotDeadlock(t *testing.T) {
 		c.AddMember(second)
 	}
 	c.Runs(first, 4)
-	c.Waits(second, WaitingForNodes, "2 short")
+	c.Waits(second, WaitingForNodes, "2 of 4 pods fit")
 	c.Uses("q", gpus(4))
 	c.Reserves("q", gpus(0))
 
@@ -61,7 +61,7 @@ func TestGangsWithInterleavedPodsDoNotDeadlock(t *testing.T) {
 func TestGangThatFitsOnlyInTotalHoldsNothing(t *testing.T) {
 	c := cluster(t, nodes(2, gpus(8)))
 	awkward := c.Deploy("awkward", gangOf(3), gpus(5))
-	c.Waits(awkward, WaitingForNodes, "3 pods", "1 short", "Insufficient nvidia.com/gpu")
+	c.Waits(awkward, WaitingForNodes, "2 of 3 pods fit", "Insufficient nvidia.com/gpu")
 
 	c.Runs(c.Deploy("later", gangOf(2), gpus(8)), 2)
 	c.NeverBound(awkward)
@@ -91,7 +91,7 @@ func TestGangRunsAsManyAsFitOnlyIfItsMinimumDoes(t *testing.T) {
 
 	three := c.Deploy("three", replicas(6), minMember(3), gpus(1))
 	c.Runs(three, 3)
-	c.RestWaits(three, WaitingForNodes, "surplus")
+	c.RestWaits(three, WaitingForNodes, "beyond its minimum")
 	c.NeverBound(four)
 }
 
@@ -139,7 +139,7 @@ func TestGangWaitsHaveTheirOwnReasonsAndMessages(t *testing.T) {
 	// Waits also checks that the pods' reason is Unschedulable for a lack of nodes, and for nothing else.
 	c.Waits(members, WaitingForMembers, "minimum is 3", "only 2 pods")
 	c.Waits(quota, WaitingForQuota, "2 nvidia.com/gpu", `queue "small"`, "limit of 2")
-	c.Waits(room, WaitingForNodes, "12 nvidia.com/gpu", "1 short")
+	c.Waits(room, WaitingForNodes, "12 nvidia.com/gpu", "1 of 2 pods fit")
 	c.Waits(unknown, QueueNotFound, `queue "nowhere" does not exist`)
 	c.Waits(invalid, InvalidSpec, v1alpha1.MinMemberAnnotation, `"two"`)
 	c.NeverBound(members, quota, room, unknown, invalid)

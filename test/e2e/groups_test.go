@@ -13,7 +13,7 @@ func TestAServiceGrowsAndShrinksInWholeGroups(t *testing.T) {
 	c.Runs(web, 4)
 	c.Scale(web, 14)
 	c.Runs(web, 8)
-	c.Has(web, 4, isPending, toldThat("the next 4 surplus pods together"))
+	c.Has(web, 4, isPending, toldThat("4 more pods together, beyond its minimum"))
 
 	c.Add(nodes(1, gpus(8)))
 	c.Runs(web, 12)

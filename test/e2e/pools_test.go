@@ -47,7 +47,7 @@ func TestAGangFallsBackWholeAndAnEmptyPoolBlocksNobody(t *testing.T) {
 	c.RunsIn("h100", c.Job("one", gpus(8), in("q")), 1)
 	c.RunsIn("a100", c.Job("pair", gangOf(2), gpus(8), in("q")), 2)
 	split := c.Job("split", gangOf(2), gpus(8), in("q"))
-	c.Waits(split, WaitingForNodes, `in pool "h100", but 1 fitted`, `no room in pool "a100"`)
+	c.Waits(split, WaitingForNodes, `in pool "h100", but 1 of 2 pods fit`, `no room in pool "a100"`)
 
 	c.Add(nodes(3, gpus(8), model("h100"), label(v1alpha1.PoolLabel, "spot")))
 	c.RunsIn("spot", spot, 1)

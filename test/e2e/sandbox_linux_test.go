@@ -110,7 +110,7 @@ func TestSandboxShowsTheDemoAndLeavesNothingBehind(t *testing.T) {
 		`deployment-chat .*Running`,
 		`deployment-llm .*WaitingForNodes`,
 		`kubectl muster why deployment/llm`,
-		`24 nvidia.com/gpu\) in pool "h100", but 1 fitted.*no room in pool "a100"`,
+		`24 nvidia.com/gpu\) in pool "h100", but 1 of 3 pods fit.*no room in pool "a100"`,
 		`in a100 +█+ +8 +0 +8 `,
 		`deviceclass.resource.kubernetes.io/gpu.example.com .* 8 `,
 	} {

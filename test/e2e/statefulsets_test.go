@@ -28,7 +28,7 @@ func (c *testCluster) LetBeReady(pod *corev1.Pod) {
 func TestAnOrderedStatefulSetStartsOnceAllOfItFits(t *testing.T) {
 	c := cluster(t, nodes(2, gpus(8)), queue("q"))
 	db := c.StatefulSet("db", gangOf(3), gpus(8), in("q"), neverReady())
-	c.Waits(db, WaitingForNodes, "3 pods", "1 short")
+	c.Waits(db, WaitingForNodes, "2 of 3 pods fit")
 	c.NeverBound(db)
 
 	c.Add(nodes(1, gpus(8)))

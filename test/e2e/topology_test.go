@@ -52,7 +52,7 @@ func TestWhenNoRackFitsTheBestIsNamed(t *testing.T) {
 	c.Waits(c.Job("typo", gangOf(2), annotation(v1alpha1.TopologyRequiredAnnotation, "example.com/rak")),
 		WaitingForNodes, `"example.com/rak"`, "no node has that label")
 	ring := c.Job("ring", gangOf(4), gpus(8), inOneRack())
-	c.Waits(ring, WaitingForNodes, rackLabel, `the best, "b"`, "3 fitted", "1 short")
+	c.Waits(ring, WaitingForNodes, rackLabel, `the best, "b"`, "3 of 4 pods fit")
 
 	c.EditNode("node-1", func(n *corev1.Node) { n.Labels[rackLabel] = "b" })
 	c.RunsInRacks(ring, podsByRack{"b": 4})

@@ -114,7 +114,7 @@ func TestAQueueIsToldOfALowerShare(t *testing.T) {
 	w.waits(a[8], v1alpha1.WaitingForNodes, `queue "a" has 8 nvidia.com/gpu at weight 1, and queue "b", which waits too, 0 at weight 3`)
 	w.delete(b)
 	w.wait(time.Minute)
-	if wait, _ := w.sched.notices(a[8]); wait.message != "needs room for 1 pod (1 nvidia.com/gpu), but 0/1 nodes are available: 1 Insufficient nvidia.com/gpu" {
+	if wait, _ := w.sched.notices(a[8]); wait.message != "needs room for 1 pod (1 nvidia.com/gpu), but no node can take it: Insufficient nvidia.com/gpu on 1 node" {
 		t.Errorf("with nobody else waiting, the gang is told %q", wait.message)
 	}
 }

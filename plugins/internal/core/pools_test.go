@@ -133,7 +133,7 @@ func TestEstimatesAndBackfillKeepToAPoolsLimit(t *testing.T) {
 	if start := w.sched.forecast(func() bool { return true })["big"]; start.Sub(due).Abs() > time.Second {
 		t.Errorf("big is estimated to start at %s, not at %s", start, due)
 	}
-	w.waits(w.gang("long", 1, 8, in("q"), runsFor(2*time.Hour)), v1alpha1.WaitingForQuota, `nvidia.com/gpu in pool "x" is reserved for a starved gang`)
+	w.waits(w.gang("long", 1, 8, in("q"), runsFor(2*time.Hour)), v1alpha1.WaitingForQuota, `nvidia.com/gpu in pool "x" is reserved for a long-waiting gang`)
 	w.runs(w.gang("short", 1, 8, in("q"), runsFor(time.Minute)), 1)
 	w.runs(big, 0)
 }
@@ -305,7 +305,7 @@ func TestAPreemptorKeepsToOnePoolWhereThatCostsNoMore(t *testing.T) {
 func TestAGangThatMayMixIsToldWhatAllPoolsTogetherLack(t *testing.T) {
 	w := poolsOf(t, "x", "y", "z")
 	w.queue("other", listing("x", guaranteed(gpus(4))))
-	w.waits(w.gang("wide", 4, 8), v1alpha1.WaitingForNodes, "3 fitted, which is 1 short")
+	w.waits(w.gang("wide", 4, 8), v1alpha1.WaitingForNodes, "3 of 4 pods fit")
 }
 
 func TestRoomThatIsComingFreeInAnyPoolGoesBeforeAnEviction(t *testing.T) {

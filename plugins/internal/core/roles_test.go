@@ -98,7 +98,7 @@ func TestAServiceGrowsAndShrinksInWholeGroups(t *testing.T) {
 		workers := &role{replicas: 14, minimum: 4, groupSize: 4, size: gpus(1), indexed: indexed}
 		web := w.crew("web", []*role{workers}, service)
 		w.runs(web, 8)
-		w.waits(web, v1alpha1.WaitingForNodes, "the next 4 surplus pods together")
+		w.waits(web, v1alpha1.WaitingForNodes, "4 more pods together, beyond its minimum")
 
 		w.addGPUs(8)
 		w.rest()

@@ -34,7 +34,7 @@ func TestTopology(t *testing.T) {
 	if got := w.racksOf(w.runs(w.gang("three", 3, 1, inOneRack), 3)); got != "2" {
 		t.Errorf("a gang of 3 is in the racks %s, not in the tightest", got)
 	}
-	w.waits(w.gang("five", 5, 1, inOneRack), v1alpha1.WaitingForNodes, `in the best, "0", 4 fitted, which is 1 short`)
+	w.waits(w.gang("five", 5, 1, inOneRack), v1alpha1.WaitingForNodes, `in the best, "0", 4 of 5 pods fit`)
 	w.waits(w.gang("typo", 1, 1, func(j *job) { j.requiredTopology = "rakc" }), v1alpha1.WaitingForNodes, `"rakc"`, "no node has that label")
 
 	w = racks(t, 1, 4, 3, 2)

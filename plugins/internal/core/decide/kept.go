@@ -95,7 +95,7 @@ func holder(h *hold.Hold) string {
 		hold.Repair:       "the missing pods of a gang",
 		hold.MinResources: "the minResources of a gang",
 		hold.Preemption:   "a preempting gang",
-		hold.Reservation:  "a starved gang",
+		hold.Reservation:  "a long-waiting gang",
 	}[kind]
 }
 

@@ -28,17 +28,17 @@ func MembersShort(g *cluster.Gang) explain.Wait {
 			roles = append(roles, fmt.Sprintf("%s: %d of %d exist", role.Name, byRole[role.Name], g.MinimumOf(role)))
 		}
 	}
-	wait := explain.Waitf(v1alpha1.WaitingForMembers, "the gang has %d of the %d members that must start together", members, g.Minimum())
+	wait := explain.Waitf(v1alpha1.WaitingForMembers, "only %d of the %d pods that must start together exist", members, g.Minimum())
 	switch desired := g.Spec().Desired; {
 	case members > 0 && members == desired && g.HasRun() && belowOneGroup(g) != nil:
 		return groupShort(belowOneGroup(g))
 	case desired >= 0 && desired < g.Minimum():
-		wait.Message = fmt.Sprintf("the gang's minimum is %d, but its owner asks for only %s at once", g.Minimum(), explain.Pods(desired))
+		wait.Message = fmt.Sprintf("its minimum is %d pods that must start together, but the workload creates only %s at once", g.Minimum(), explain.Pods(desired))
 	case members < g.Minimum():
 	case len(roles) > 0:
-		wait.Message = "the gang is short of the members that must start together"
+		wait.Message = "some of the pods that must start together do not exist"
 	default:
-		wait.Message = fmt.Sprintf("the gang has %s, but they do not make up whole groups for its minimum of %d", explain.Pods(members), g.Minimum())
+		wait.Message = fmt.Sprintf("it has %s, but they do not make up whole groups for its minimum of %d", explain.Pods(members), g.Minimum())
 		if members >= desired && desired >= 0 {
 			// The owner's note is about pods that it has not created.
 			return wait
@@ -73,7 +73,7 @@ func GroupShort(g *cluster.Gang, p *cluster.Pod) explain.Wait {
 func groupShort(role *cluster.Role) explain.Wait {
 	wait := explain.Waitf(v1alpha1.WaitingForMembers, "pods start in whole groups of %d, and too few exist for another", role.GroupSize)
 	if role.Desired > 0 && role.Desired%role.Together() > 0 {
-		wait = wait.And(fmt.Sprintf("the owner asks for %d, which %s does not divide", role.Desired, v1alpha1.GroupSizeAnnotation))
+		wait = wait.And(fmt.Sprintf("the workload asks for %d, which %s does not divide", role.Desired, v1alpha1.GroupSizeAnnotation))
 	}
 	if role.Name != "" {
 		wait.Message = role.Name + ": " + wait.Message

@@ -109,9 +109,9 @@ func (c *Case) forExits(slots int, awaited []*cluster.Pod) explain.Explanation {
 func subject(b *batch.Batch) string {
 	switch {
 	case b.Surplus && b.Need > 1:
-		return fmt.Sprintf("the next %d surplus pods together", b.Need)
+		return fmt.Sprintf("%d more pods together, beyond its minimum", b.Need)
 	case b.Surplus:
-		return "the next surplus pod"
+		return "1 more pod, beyond its minimum"
 	case b.Need == 1:
 		return "1 pod"
 	default:
@@ -137,7 +137,7 @@ func forQuota(b *batch.Batch, short quota.Shortage) explain.Explanation {
 	}
 	wait := explain.Waitf(v1alpha1.WaitingForQuota, "needs %s for %s, but %s has less than that left of its %s", needed, subject(b), name, bound)
 	if short.Exceeds() {
-		wait = explain.Waitf(v1alpha1.ExceedsQueueLimit, "needs %s for %s, but %s has a %s", needed, subject(b), name, bound)
+		wait = explain.Waitf(v1alpha1.ExceedsQueueLimit, "needs %s for %s, but %s has a %s, so waiting will not help", needed, subject(b), name, bound)
 	}
 	e := explain.Plainly(wait.And(note))
 	e.Shortfall = &visibilityv1alpha1.Shortfall{
@@ -170,24 +170,37 @@ func forNodes(b *batch.Batch, where string, miss *fit.Misfit, lacks []corev1.Res
 	e.Shortfall.Constraints = mostCommon(miss.Constraints)
 	var causes, counted []string
 	for _, c := range e.Shortfall.Constraints {
-		causes, counted = append(causes, c.Message), append(counted, fmt.Sprintf("%d %s", c.Nodes, c.Message))
+		causes, counted = append(causes, c.Message), append(counted, wordConstraint(c))
 	}
 	slices.Sort(causes)
 	e.Gist += strings.Join(causes, ",")
 
-	found := fmt.Sprintf("0/%d nodes are available", miss.Nodes)
+	found := "no node can take it"
 	if b.Need > 1 {
-		found = fmt.Sprintf("%d fitted, which is %d short, and then %s", miss.Placed, b.Need-miss.Placed, found)
+		found = fmt.Sprintf("%d of %d pods fit, and no node can take the next", miss.Placed, b.Need)
 	}
 	if role := miss.Role; role.Need > 0 {
-		found = fmt.Sprintf("%s: %d of %d fit, and then 0/%d nodes are available", role.Role, role.Placed, role.Need, miss.Nodes)
+		found = fmt.Sprintf("for the role %s: %d of %d fit, and no node can take the next", role.Role, role.Placed, role.Need)
 		e.Gist += role.Role
 	}
 	if miss.Best != "" {
 		found = fmt.Sprintf("in the best, %q, %s", miss.Best, found)
 	}
-	e.Message = fmt.Sprintf("%s, but %s: %s", need, found, strings.Join(counted, ", "))
+	e.Message = fmt.Sprintf("%s, but %s: %s", need, found, cmp.Or(strings.Join(counted, ", "), "there are none"))
 	return e
+}
+
+// wordConstraint keeps kube-scheduler's words, which users can search for.
+func wordConstraint(c visibilityv1alpha1.Constraint) string {
+	nodes := fmt.Sprintf("%d nodes", c.Nodes)
+	predicate, aboutNodes := strings.CutPrefix(c.Message, "node(s) ")
+	if c.Nodes == 1 {
+		nodes, predicate = "1 node", strings.Replace(predicate, "were ", "was ", 1)
+	}
+	if aboutNodes {
+		return nodes + " " + predicate
+	}
+	return c.Message + " on " + nodes
 }
 
 func mostCommon(counts map[string]int) []visibilityv1alpha1.Constraint {
