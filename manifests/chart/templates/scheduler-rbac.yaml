@@ -86,6 +86,19 @@ rules:
   {{- end }}
   {{- end }}
   {{- end }}
+  # Make a trial's pods as the API server and the Trainer would.
+  - apiGroups: [""]
+    resources: [limitranges, resourcequotas]
+    verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainingruntimes, clustertrainingruntimes]
+    verbs: [get]
   # Learn how many pods any other owner wants, as the autoscaler does.
   - apiGroups: ["*"]
     resources: ["*/scale"]

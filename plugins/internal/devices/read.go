@@ -3,6 +3,7 @@ package devices
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -35,8 +36,8 @@ func (c *Catalog) Read(spec *cluster.PodSpec, known *cluster.Pod) {
 }
 
 // ReadTemplate is Read for a pod that does not exist yet. Its own claims do not either, so stand-ins are made from the
-// specs, which are by the names of their ResourceClaimTemplates. The error is for a claim that it names in vain.
-func (c *Catalog) ReadTemplate(spec *cluster.PodSpec, specs map[string]*resourcev1.ResourceClaimSpec) error {
+// templates, and for the claims that are coming. Both are by name. The error is for a claim that it names in vain.
+func (c *Catalog) ReadTemplate(spec *cluster.PodSpec, templates, coming map[string]*resourcev1.ResourceClaimSpec) error {
 	pod := spec.Object
 	if !c.Concerns(spec) {
 		return nil
@@ -45,10 +46,16 @@ func (c *Catalog) ReadTemplate(spec *cluster.PodSpec, specs map[string]*resource
 	r.extendedResources(pod)
 	sharing := *WithoutClaims(pod)
 	for _, listed := range pod.Spec.ResourceClaims {
-		if listed.ResourceClaimName != nil {
+		name, template := ptr.Deref(listed.ResourceClaimName, ""), templates[ptr.Deref(listed.ResourceClaimTemplateName, "")]
+		switch {
+		case template != nil:
+			r.claim(cluster.Claim{ResourceClaim: ownStandIn(pod, listed.Name, template)})
+		case coming[name] != nil:
+			if !slices.ContainsFunc(r.devices.Claims, func(claim cluster.Claim) bool { return claim.Named && claim.Name == name }) {
+				r.claim(cluster.Claim{ResourceClaim: standIn(pod.Namespace, name, coming[name]), Named: true})
+			}
+		case name != "":
 			sharing.Spec.ResourceClaims = append(sharing.Spec.ResourceClaims, listed)
-		} else if wanted := specs[ptr.Deref(listed.ResourceClaimTemplateName, "")]; wanted != nil {
-			r.claim(cluster.Claim{ResourceClaim: standIn(pod, listed.Name, wanted)})
 		}
 	}
 	claims, missing := c.claimsIn(&sharing)
@@ -59,13 +66,22 @@ func (c *Catalog) ReadTemplate(spec *cluster.PodSpec, specs map[string]*resource
 	return missing
 }
 
-// standIn belongs to the pod, so that a search gives each phantom of it devices of its own.
-func standIn(pod *corev1.Pod, name string, spec *resourcev1.ResourceClaimSpec) *resourcev1.ResourceClaim {
-	name = pod.Name + "-" + name
-	return &resourcev1.ResourceClaim{Spec: *spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace: pod.Namespace, Name: name, UID: types.UID(pod.Namespace + "/" + name),
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))},
-	}}
+// standInPrefix starts the UID of a claim that does not exist.
+const standInPrefix = "stand-in:"
+
+func isStandIn(claim cluster.Claim) bool { return strings.HasPrefix(string(claim.UID), standInPrefix) }
+
+func standIn(namespace, name string, spec *resourcev1.ResourceClaimSpec) *resourcev1.ResourceClaim {
+	uid := types.UID(standInPrefix + namespace + "/" + name)
+	return &resourcev1.ResourceClaim{Spec: *spec, ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: uid}}
+}
+
+// ownStandIn belongs to the pod, so that a search gives each phantom of it devices of its own.
+func ownStandIn(pod *corev1.Pod, name string, spec *resourcev1.ResourceClaimSpec) *resourcev1.ResourceClaim {
+	claim := standIn(pod.Namespace, pod.Name+"-"+name, spec)
+	claim.UID += "/" + pod.UID
+	claim.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))}
+	return claim
 }
 
 // Concerns is false of a pod that has nothing to do with DRA.

@@ -44,7 +44,7 @@ func (t *Trial) Search(p *cluster.Pod, option int) (*Search, error) {
 		return nil, err
 	}
 	s, claims := &Search{Trial: t, base: p.Devices.Base, option: option, found: map[string][]allocated{}}, p.Devices.Claims
-	if !p.Phantom {
+	if !p.Phantom && !slices.ContainsFunc(claims, isStandIn) {
 		var missing error
 		if claims, missing = t.claimsIn(p.Object); missing != nil {
 			return nil, missing
@@ -68,7 +68,10 @@ func (t *Trial) Search(p *cluster.Pod, option int) (*Search, error) {
 }
 
 func (s *Search) add(claim cluster.Claim, pod *corev1.Pod) error {
-	now := s.current(claim.ResourceClaim)
+	now := claim.ResourceClaim
+	if !isStandIn(claim) {
+		now = s.current(now)
+	}
 	switch {
 	case now == nil || now.DeletionTimestamp != nil:
 		return fmt.Errorf("ResourceClaim %q is being deleted", claim.Name)

@@ -85,8 +85,8 @@ func (w *Watch) Trial(ctx context.Context) *devices.Trial {
 }
 
 // ReadTemplate implements workload.Devices.
-func (w *Watch) ReadTemplate(spec *cluster.PodSpec, specs map[string]*resourcev1.ResourceClaimSpec) error {
-	return w.catalog.ReadTemplate(spec, specs)
+func (w *Watch) ReadTemplate(spec *cluster.PodSpec, templates, coming map[string]*resourcev1.ResourceClaimSpec) error {
+	return w.catalog.ReadTemplate(spec, templates, coming)
 }
 
 // NoteClaim does not wait for the lock.

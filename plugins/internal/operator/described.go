@@ -143,7 +143,7 @@ func (d *Description) read(o *Object, data []byte) error {
 		if stored != nil {
 			own := labels.Set{d.NameLabel: o.Name, d.RoleLabel: role.Name}
 			delete(own, "")
-			part.Size, part.Template = count(replicas, 1), stored.read(own)
+			part.Size, part.Template, part.Path = count(replicas, 1), stored.read(own), steps(role.Template)
 		}
 		if part.Later && part.Size > 0 && stored == nil {
 			return fmt.Errorf("%s is missing, and the pods of the role %q are planned from it", role.Template, part.Role)

@@ -19,7 +19,7 @@ const (
 	JobSetExclusive      = "alpha." + jobSetPrefix + "exclusive-topology"
 	// JobSetNodeSelector makes exclusive placement a matter of labels on nodes, so that all pods come at once.
 	JobSetNodeSelector = "alpha." + jobSetPrefix + "node-selector"
-	jobSetJobIndex     = jobSetPrefix + "job-index"
+	JobSetJobIndex     = jobSetPrefix + "job-index"
 )
 
 // Jobs is one of a JobSet's replicated Jobs.

@@ -29,14 +29,14 @@ func resourceOf(group, version, resource string) schema.GroupVersionResource {
 var (
 	LeaderWorkerSet  = &Kind{Name: "LeaderWorkerSet", Resource: resourceOf("leaderworkerset.x-k8s.io", "v1", "leaderworkersets"), read: decoded(readLeaderWorkerSet)}
 	JobSet           = &Kind{Name: "JobSet", Resource: resourceOf("jobset.x-k8s.io", "v1alpha2", "jobsets"), read: decoded(readJobSet)}
-	mpiJob           = &Kind{Name: "MPIJob", Resource: resourceOf("kubeflow.org", "v2beta1", "mpijobs"), read: decoded(readMPIJob)}
+	MPIJob           = &Kind{Name: "MPIJob", Resource: resourceOf("kubeflow.org", "v2beta1", "mpijobs"), read: decoded(readMPIJob)}
 	pyTorchJob       = &Kind{Name: "PyTorchJob", Resource: resourceOf("kubeflow.org", "v1", "pytorchjobs"), read: decoded(readPyTorchJob)}
-	trainJob         = &Kind{Name: "TrainJob", Resource: resourceOf("trainer.kubeflow.org", "v1alpha1", "trainjobs"), read: decoded(readTrainJob)}
-	rayCluster       = &Kind{Name: "RayCluster", Resource: resourceOf("ray.io", "v1", "rayclusters"), read: decoded(readRayCluster)}
-	rayJob           = &Kind{Name: "RayJob", Resource: resourceOf("ray.io", "v1", "rayjobs"), read: decoded(readRayJob)}
-	sparkApplication = &Kind{Name: "SparkApplication", Resource: resourceOf("sparkoperator.k8s.io", "v1beta2", "sparkapplications"), read: decoded(readSparkApplication)}
+	TrainJob         = &Kind{Name: "TrainJob", Resource: resourceOf("trainer.kubeflow.org", "v1alpha1", "trainjobs"), read: decoded(readTrainJob)}
+	RayCluster       = &Kind{Name: "RayCluster", Resource: resourceOf("ray.io", "v1", "rayclusters"), read: decoded(readRayCluster)}
+	RayJob           = &Kind{Name: "RayJob", Resource: resourceOf("ray.io", "v1", "rayjobs"), read: decoded(readRayJob)}
+	SparkApplication = &Kind{Name: "SparkApplication", Resource: resourceOf("sparkoperator.k8s.io", "v1beta2", "sparkapplications"), read: decoded(readSparkApplication)}
 
-	builtIn = []*Kind{LeaderWorkerSet, JobSet, mpiJob, pyTorchJob, trainJob, rayCluster, rayJob, sparkApplication}
+	builtIn = []*Kind{LeaderWorkerSet, JobSet, MPIJob, pyTorchJob, TrainJob, RayCluster, RayJob, SparkApplication}
 )
 
 func decoded[T any](read func(*Object, *T) error) func(*Object, []byte) error {
@@ -124,6 +124,8 @@ type Part struct {
 	FirstIndex int
 	// Template has the operator's labels too. It is nil only in a described kind, and never for pods that come Later.
 	Template *corev1.PodTemplateSpec
+	// Path is where the object has all of that template, if it is one that Kubernetes would take as it is.
+	Path []string
 	// Jobs is nil outside a JobSet.
 	Jobs *Jobs
 }

@@ -39,7 +39,7 @@ func (p *runPolicy) read(o *Object, status jobStatus) {
 }
 
 // readReplicas takes the default number of workers, in which the operators differ.
-func readReplicas(o *Object, specs map[string]replicaSpec, operator, roleLabel string, workers int) {
+func readReplicas(o *Object, specs map[string]replicaSpec, field, operator, roleLabel string, workers int) {
 	for _, replicaType := range slices.Sorted(maps.Keys(specs)) {
 		spec, role := specs[replicaType], annotation.RoleName(replicaType)
 		part := Part{Role: role, Size: count(spec.Replicas, 1), Leads: role == launcher || role == master}
@@ -48,6 +48,7 @@ func readReplicas(o *Object, specs map[string]replicaSpec, operator, roleLabel s
 		}
 		part.Template = spec.Template.read(labels.Set{kubeflowOperator: operator, kubeflowJobName: o.Name, roleLabel: role})
 		part.Minimum, part.Template.Spec.RestartPolicy = part.Size, cmp.Or(spec.RestartPolicy, corev1.RestartPolicyNever)
+		part.Path = []string{"spec", field, replicaType, "template"}
 		o.Parts = append(o.Parts, part)
 	}
 }
@@ -65,7 +66,7 @@ type storedMPIJob struct {
 func readMPIJob(o *Object, stored *storedMPIJob) error {
 	spec := &stored.Spec
 	spec.RunPolicy.read(o, stored.Status)
-	readReplicas(o, spec.Replicas, mpiOperator, kubeflowJobRole, 0)
+	readReplicas(o, spec.Replicas, "mpiReplicaSpecs", mpiOperator, kubeflowJobRole, 0)
 	// The operator waits for all workers to be ready under every policy but this one, which is the default.
 	waits := cmp.Or(spec.LauncherCreationPolicy, "AtStartup") != "AtStartup"
 	if part := o.Part(launcher); part != nil {
@@ -98,7 +99,7 @@ func readPyTorchJob(o *Object, stored *storedPyTorchJob) error {
 	spec := &stored.Spec
 	spec.RunPolicy.read(o, stored.Status)
 	o.ActiveDeadlineSeconds = spec.RunPolicy.ActiveDeadlineSeconds
-	readReplicas(o, spec.Replicas, pyTorchOperator, kubeflowReplicaType, 1)
+	readReplicas(o, spec.Replicas, "pytorchReplicaSpecs", pyTorchOperator, kubeflowReplicaType, 1)
 	// Both numbers count the master, which trains like any worker.
 	if nodes, workers := cmp.Or(o.Minimum, count(spec.ElasticPolicy.MinReplicas, 0)), o.Part(Worker); nodes > 0 && workers != nil {
 		if part := o.Part(master); part != nil {

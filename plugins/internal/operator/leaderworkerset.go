@@ -21,7 +21,7 @@ const (
 	LWSRevision    = lwsPrefix + "template-revision-hash"
 	LWSSize        = lwsPrefix + "size"
 	LWSExclusive   = lwsPrefix + "exclusive-topology"
-	lwsWorkerIndex = lwsPrefix + "worker-index"
+	LWSWorkerIndex = lwsPrefix + "worker-index"
 )
 
 // The roles in a LeaderWorkerSet's group. Other operators have workers too.
@@ -100,7 +100,7 @@ func (o *Object) AtRevision(revisions cache.Indexer, hash string) *Object {
 func leaderWorkerSetMember(pod *corev1.Pod) Member {
 	name, group := pod.Labels[LWSName], pod.Labels[LWSGroupIndex]
 	member := Member{Kind: LeaderWorkerSet, Object: name, Role: Worker, Replica: ParseIndex(group), Index: NoIndex}
-	if pod.Labels[lwsWorkerIndex] == "0" || pod.Name == name+"-"+group {
+	if pod.Labels[LWSWorkerIndex] == "0" || pod.Name == name+"-"+group {
 		member.Role, member.Leads, member.Index = Leader, true, 0
 	} else if ordinal := Ordinal(pod.Name); ordinal > 0 {
 		member.Index = ordinal - 1

@@ -41,7 +41,7 @@ func (k Kinds) MemberOf(pod *corev1.Pod) Member {
 	case labels[JobSetName] != "":
 		return Member{
 			Kind: JobSet, Object: labels[JobSetName], Role: annotation.RoleName(labels[JobSetReplicatedJob]),
-			Replica: ParseIndex(labels[jobSetJobIndex]), Index: ParseIndex(pod.Annotations[batchv1.JobCompletionIndexAnnotation]),
+			Replica: ParseIndex(labels[JobSetJobIndex]), Index: ParseIndex(pod.Annotations[batchv1.JobCompletionIndexAnnotation]),
 		}
 	case labels[kubeflowOperator] != "":
 		return ifControlled(pod, kubeflowMember(pod))
@@ -57,11 +57,24 @@ func (k Kinds) MemberOf(pod *corev1.Pod) Member {
 // Deployments of a Ray cluster that runs without the operator. They would wait for an object that never comes.
 func ifControlled(pod *corev1.Pod, member Member) Member {
 	ref := metav1.GetControllerOfNoCopy(pod)
-	isLauncher := member.Kind == mpiJob && ref != nil && ref.Kind == "Job"
+	isLauncher := member.Kind == MPIJob && ref != nil && ref.Kind == "Job"
 	if member.Kind != nil && (member.Object == "" || !member.Kind.Is(ref) && !isLauncher) {
 		member.Kind = nil
 	}
 	return member
+}
+
+// IndexLabels is what the operator adds to the template's labels on the part's nth pod, for MemberOf to read.
+func (o *Object) IndexLabels(part *Part, n int) map[string]string {
+	switch {
+	case o.Kind.described != nil && o.Kind.described.IndexLabel != "":
+		return map[string]string{o.Kind.described.IndexLabel: strconv.Itoa(n)}
+	case o.Kind == pyTorchJob, o.Kind == MPIJob && !part.Leads:
+		return map[string]string{kubeflowReplicaType: part.Role, kubeflowReplicaIndex: strconv.Itoa(part.FirstIndex + n)}
+	case o.Kind == RayCluster && !part.Leads:
+		return map[string]string{rayReplicaIndex: strconv.Itoa(n / part.Replica), rayHostIndex: strconv.Itoa(n % part.Replica)}
+	}
+	return nil
 }
 
 // ParseIndex returns NoIndex for anything but a number that is not negative.
@@ -100,7 +113,7 @@ func kubeflowMember(pod *corev1.Pod) Member {
 	member.Leads = member.Role == launcher || member.Role == master || member.Role == "chief"
 	switch labels[kubeflowOperator] {
 	case mpiOperator:
-		member.Kind = mpiJob
+		member.Kind = MPIJob
 	case pyTorchOperator:
 		member.Kind = pyTorchJob
 	}

@@ -35,7 +35,7 @@ func TestWhatSparkAsksForAnExecutor(t *testing.T) {
 		`{executor: {memory: 4Gi}}`:               `the executors' memory is "4Gi", which must be a size such as 512m or 4g`,
 		`{executor: {coreRequest: "1e99999999"}}`: `spec.executor.coreRequest is "1e99999999", which must be a quantity such as 500m or 2Gi`,
 	} {
-		object := read(t, sparkApplication, "spec: "+spec)
+		object := read(t, SparkApplication, "spec: "+spec)
 		got := object.Unreadable
 		if part := object.Part(executor); part != nil {
 			requests := part.Template.Spec.Containers[0].Resources.Requests

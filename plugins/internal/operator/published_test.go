@@ -22,12 +22,12 @@ var published = map[*Kind]struct {
 }{
 	LeaderWorkerSet: {reflect.TypeFor[storedLeaderWorkerSet](), "sigs.k8s.io/lws", "config/crd/bases/leaderworkerset.x-k8s.io_leaderworkersets.yaml"},
 	JobSet:          {reflect.TypeFor[storedJobSet](), "sigs.k8s.io/jobset", "config/components/crd/bases/jobset.x-k8s.io_jobsets.yaml"},
-	mpiJob:          {reflect.TypeFor[storedMPIJob](), "github.com/kubeflow/mpi-operator", "manifests/base/kubeflow.org_mpijobs.yaml"},
+	MPIJob:          {reflect.TypeFor[storedMPIJob](), "github.com/kubeflow/mpi-operator", "manifests/base/kubeflow.org_mpijobs.yaml"},
 	pyTorchJob:      {reflect.TypeFor[storedPyTorchJob](), "github.com/kubeflow/training-operator@v1.9.3", "manifests/base/crds/kubeflow.org_pytorchjobs.yaml"},
-	trainJob:        {reflect.TypeFor[storedTrainJob](), "github.com/kubeflow/trainer/v2@v2.1.0", "manifests/base/crds/trainer.kubeflow.org_trainjobs.yaml"},
-	rayCluster:      {reflect.TypeFor[storedRayCluster](), "github.com/ray-project/kuberay/ray-operator@v1.8.0", "config/crd/bases/ray.io_rayclusters.yaml"},
-	rayJob:          {reflect.TypeFor[storedRayJob](), "github.com/ray-project/kuberay/ray-operator@v1.8.0", "config/crd/bases/ray.io_rayjobs.yaml"},
-	sparkApplication: {
+	TrainJob:        {reflect.TypeFor[storedTrainJob](), "github.com/kubeflow/trainer/v2@v2.1.0", "manifests/base/crds/trainer.kubeflow.org_trainjobs.yaml"},
+	RayCluster:      {reflect.TypeFor[storedRayCluster](), "github.com/ray-project/kuberay/ray-operator@v1.8.0", "config/crd/bases/ray.io_rayclusters.yaml"},
+	RayJob:          {reflect.TypeFor[storedRayJob](), "github.com/ray-project/kuberay/ray-operator@v1.8.0", "config/crd/bases/ray.io_rayjobs.yaml"},
+	SparkApplication: {
 		reflect.TypeFor[storedSparkApplication](), "github.com/kubeflow/spark-operator/v2@v2.6.1", "config/crd/bases/sparkoperator.k8s.io_sparkapplications.yaml",
 	},
 }

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -44,7 +45,7 @@ func readRayCluster(o *Object, stored *storedRayCluster) error {
 	spec := &stored.Spec
 	o.Stopped = spec.Suspend
 	o.Parts = []Part{{
-		Role: rayHeadGroup, Size: 1, Minimum: 1, Leads: true,
+		Role: rayHeadGroup, Size: 1, Minimum: 1, Leads: true, Path: []string{"spec", "headGroupSpec", "template"},
 		Template: spec.Head.Template.read(labels.Set{rayClusterName: o.Name, rayNodeType: rayHead, rayGroup: rayHeadGroup}),
 	}}
 	for i := range spec.Workers {
@@ -59,6 +60,7 @@ func readRayCluster(o *Object, stored *storedRayCluster) error {
 		o.Parts = append(o.Parts, Part{
 			Role: annotation.RoleName(group.Name), Size: min(replicas*hosts, mostPods), Minimum: min(least*hosts, mostPods), Replica: hosts,
 			Template: group.Template.read(labels.Set{rayClusterName: o.Name, rayNodeType: Worker, rayGroup: group.Name}),
+			Path:     []string{"spec", "workerGroupSpecs", strconv.Itoa(i), "template"},
 		})
 	}
 	return nil
@@ -88,7 +90,7 @@ func rayMember(pod *corev1.Pod) Member {
 		return Member{Index: NoIndex}
 	}
 	return Member{
-		Kind: rayCluster, Object: pod.Labels[rayClusterName], Role: annotation.RoleName(pod.Labels[rayGroup]), Leads: nodeType == rayHead,
+		Kind: RayCluster, Object: pod.Labels[rayClusterName], Role: annotation.RoleName(pod.Labels[rayGroup]), Leads: nodeType == rayHead,
 		Replica: ParseIndex(pod.Labels[rayReplicaIndex]), Index: max(0, ParseIndex(pod.Labels[rayHostIndex])),
 	}
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"muster.dev/muster/plugins/internal/workload/annotation"
 )
@@ -75,6 +76,7 @@ type sparkPod struct {
 	Sidecars       []container         `json:"sidecars"`
 	InitContainers []container         `json:"initContainers"`
 	SchedulerName  string              `json:"schedulerName"`
+	PriorityClass  string              `json:"priorityClassName"`
 }
 
 func readSparkApplication(o *Object, stored *storedSparkApplication) error {
@@ -83,7 +85,7 @@ func readSparkApplication(o *Object, stored *storedSparkApplication) error {
 	o.Queue, o.QueueField = spec.Batch.Queue, "spec.batchSchedulerOptions.queue"
 	executors := spec.executors()
 	executors.Template = spec.template(o, executor, &spec.Executor.sparkPod)
-	if err := spec.size(&executors.Template.Spec.Containers[0].Resources); err != nil {
+	if err := spec.size(executor, &spec.Executor.sparkPod, &executors.Template.Spec.Containers[0].Resources); err != nil {
 		return err
 	}
 	// Spark goes on with fewer executors, and stops them all before its driver ends. So they are needed only to start.
@@ -138,19 +140,27 @@ func (s *sparkSpec) template(o *Object, role string, pod *sparkPod) *corev1.PodT
 	spec.NodeSelector = labels.Merge(labels.Merge(spec.NodeSelector, s.NodeSelector), pod.NodeSelector)
 	spec.Affinity, spec.Tolerations = cmp.Or(pod.Affinity, spec.Affinity), slices.Concat(spec.Tolerations, pod.Tolerations)
 	spec.SchedulerName = cmp.Or(pod.SchedulerName, s.Conf["spark.kubernetes."+role+".scheduler.name"], spec.SchedulerName)
-	spec.RestartPolicy = corev1.RestartPolicyNever
+	spec.RestartPolicy, spec.PriorityClassName = corev1.RestartPolicyNever, cmp.Or(pod.PriorityClass, spec.PriorityClassName)
 	return read
 }
 
-// size sets what Spark will ask for an executor.
-func (s *sparkSpec) size(resources *corev1.ResourceRequirements) error {
-	pod := &s.Executor
-	cores := strconv.Itoa(s.number(pod.Cores, "spark.executor.cores", 1))
-	cpu, err := ParseQuantity(cmp.Or(pod.CoreRequest, s.Conf["spark.kubernetes.executor.request.cores"], cores))
-	if err != nil {
-		return fmt.Errorf("spec.executor.coreRequest is %w", err)
+// SizeDriver sets what Spark will ask for a SparkApplication's driver. Its Part lacks that, since a gang is never without that pod.
+func SizeDriver(data []byte, resources *corev1.ResourceRequirements) error {
+	var stored storedSparkApplication
+	if err := utiljson.Unmarshal(data, &stored); err != nil {
+		return err
 	}
-	memory, err := s.executorMebibytes()
+	return stored.Spec.size(driver, &stored.Spec.Driver, resources)
+}
+
+// size sets what Spark will ask for a pod of the role.
+func (s *sparkSpec) size(role string, pod *sparkPod, resources *corev1.ResourceRequirements) error {
+	cores := strconv.Itoa(s.number(pod.Cores, "spark."+role+".cores", 1))
+	cpu, err := ParseQuantity(cmp.Or(pod.CoreRequest, s.Conf["spark.kubernetes."+role+".request.cores"], cores))
+	if err != nil {
+		return fmt.Errorf("spec.%s.coreRequest is %w", role, err)
+	}
+	memory, err := s.mebibytesOf(role, pod)
 	if err != nil {
 		return err
 	}
@@ -167,19 +177,23 @@ func (s *sparkSpec) size(resources *corev1.ResourceRequirements) error {
 // Spark's defaults for the memory beside the heap: a share of the heap, and at least some mebibytes.
 const jvmOverhead, otherOverhead, leastOverhead = 0.1, 0.4, 384
 
-func (s *sparkSpec) executorMebibytes() (total int64, err error) {
+func (s *sparkSpec) mebibytesOf(role string, pod *sparkPod) (total int64, err error) {
+	whose := map[string]string{driver: "driver's", executor: "executors'"}[role]
 	size := func(name, text string) int64 {
 		n, parsed := mebibytes(text)
 		if !parsed {
-			err = fmt.Errorf("the executors' %s is %s, which must be a size such as 512m or 4g", name, annotation.Quoted(text))
+			err = fmt.Errorf("the %s %s is %s, which must be a size such as 512m or 4g", whose, name, annotation.Quoted(text))
 		}
 		return n
 	}
-	heap := size("memory", cmp.Or(s.Executor.Memory, s.Conf["spark.executor.memory"], "1g"))
-	if stated := cmp.Or(s.Executor.MemoryOverhead, s.Conf["spark.executor.memoryOverhead"]); stated != "" {
+	heap := size("memory", cmp.Or(pod.Memory, s.Conf["spark."+role+".memory"], "1g"))
+	if stated := cmp.Or(pod.MemoryOverhead, s.Conf["spark."+role+".memoryOverhead"]); stated != "" {
 		total = heap + size("memoryOverhead", stated)
 	} else {
-		total = heap + max(leastOverhead, int64(float64(heap)*s.overheadFactor()))
+		total = heap + max(leastOverhead, int64(float64(heap)*s.overheadFactor(role)))
+	}
+	if role == driver {
+		return total, err
 	}
 	if s.Type == "Python" {
 		total += size("spark.executor.pyspark.memory", cmp.Or(s.Conf["spark.executor.pyspark.memory"], "0"))
@@ -190,8 +204,8 @@ func (s *sparkSpec) executorMebibytes() (total int64, err error) {
 	return total, err
 }
 
-func (s *sparkSpec) overheadFactor() float64 {
-	text := cmp.Or(s.Conf["spark.executor.memoryOverheadFactor"], s.MemoryOverheadFactor, s.Conf["spark.kubernetes.memoryOverheadFactor"])
+func (s *sparkSpec) overheadFactor(role string) float64 {
+	text := cmp.Or(s.Conf["spark."+role+".memoryOverheadFactor"], s.MemoryOverheadFactor, s.Conf["spark.kubernetes.memoryOverheadFactor"])
 	if factor, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && factor >= 0 && factor <= 100 {
 		return factor
 	}
@@ -232,7 +246,7 @@ func sparkMember(pod *corev1.Pod) Member {
 	role := annotation.RoleName(pod.Labels[sparkRole])
 	member := Member{Object: pod.Labels[sparkAppName], Role: role, Leads: role == driver, Index: NoIndex}
 	if member.Object != "" && (role == driver || role == executor) {
-		member.Kind = sparkApplication
+		member.Kind = SparkApplication
 	}
 	return member
 }

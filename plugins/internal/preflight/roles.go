@@ -30,6 +30,12 @@ var laterFeatures = []laterFeature{
 		{group: "resource.k8s.io", resources: "resourceclaimtemplates", verbs: read, gate: features.DynamicResourceAllocation},
 	}},
 	{"planning a LeaderWorkerSet's group by its own revision", []rule{{group: "apps", resources: "controllerrevisions", verbs: read}}},
+	{"trying manifests as admission would change them", []rule{
+		{resources: "limitranges resourcequotas", verbs: "list"},
+		{group: "scheduling.k8s.io", resources: "priorityclasses", verbs: "list"},
+		{group: "node.k8s.io", resources: "runtimeclasses", verbs: "get"},
+		{group: "trainer.kubeflow.org", resources: "trainingruntimes clustertrainingruntimes", verbs: "get", optional: true},
+	}},
 	{"a percentage of the pods of an owner of another kind", []rule{{group: "*", resources: "*/scale", verbs: "get"}}},
 	{"history and usage from a replica that does not lead", []rule{{group: "visibility.muster.dev", resources: "ganghistories usagetotals", verbs: "list"}}},
 	{"a tenant's queues from a replica that does not lead", []rule{{group: "visibility.muster.dev", resources: "queueviews", verbs: "list"}}},

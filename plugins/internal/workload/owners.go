@@ -43,9 +43,9 @@ type Owners struct {
 
 // Devices is what DRA would give a pod.
 type Devices interface {
-	// ReadTemplate adds them to the spec of a pod that does not exist yet. specs has its ResourceClaimTemplates by name.
-	// The error is for a ResourceClaim that is missing.
-	ReadTemplate(spec *cluster.PodSpec, specs map[string]*resourcev1.ResourceClaimSpec) error
+	// ReadTemplate adds them to the spec of a pod that does not exist yet. templates has its ResourceClaimTemplates by name,
+	// and coming those of its ResourceClaims that do not exist yet either. The error is for a ResourceClaim that is missing.
+	ReadTemplate(spec *cluster.PodSpec, templates, coming map[string]*resourcev1.ResourceClaimSpec) error
 }
 
 // ClaimTemplates is the optional resource that the claims of pods to come are read from.

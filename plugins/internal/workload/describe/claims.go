@@ -32,7 +32,7 @@ func (d *description) claimDevices(r *cluster.Role) {
 			specs[*name] = d.claimSpec(r, *name)
 		}
 	}
-	if err := d.Devices.ReadTemplate(r.Template, specs); err != nil {
+	if err := d.Devices.ReadTemplate(r.Template, specs, nil); err != nil {
 		d.awaitClaim(r, err)
 	}
 }

@@ -128,7 +128,7 @@ func (*world) Unavailable(schema.GroupVersionResource, cluster.GangKey) bool { r
 func (w *world) Read(cluster.GangKey, *metav1.OwnerReference, int) workload.Scale { return w.scale }
 
 // ReadTemplate takes each device that is claimed for a GPU.
-func (*world) ReadTemplate(spec *cluster.PodSpec, specs map[string]*resourcev1.ResourceClaimSpec) error {
+func (*world) ReadTemplate(spec *cluster.PodSpec, specs, _ map[string]*resourcev1.ResourceClaimSpec) error {
 	for _, claim := range specs {
 		if claim != nil {
 			spec.Request = spec.Request.Plus(resource.Of("nvidia.com/gpu", claim.Devices.Requests[0].Exactly.Count))
