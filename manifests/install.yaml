@@ -735,8 +735,12 @@ rules:
     verbs: [update]
   # A replica that does not lead asks the leader for gangs and for the record.
   - apiGroups: [visibility.muster.dev]
-    resources: [gangs, ganghistories, usagetotals, queueviews]
+    resources: [gangs, ganghistories, usagetotals, queueviews, nodeusages]
     verbs: [get, list]
+  # It passes trials on in their callers' names.
+  - apiGroups: [visibility.muster.dev]
+    resources: [trials, draintrials]
+    verbs: [create, relay]
   # Say why the API server cannot reach the visibility API.
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
@@ -789,8 +793,12 @@ rules:
     resources: [ganghistories, usagetotals]
     verbs: [get, list]
   - apiGroups: [visibility.muster.dev]
-    resources: [queueviews]
+    resources: [queueviews, nodeusages]
     verbs: [list]
+  # These change nothing. A trial also takes the right to create its workload, and a drain's to list all gangs.
+  - apiGroups: [visibility.muster.dev]
+    resources: [trials, draintrials]
+    verbs: [create]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     resourceNames: [v1alpha1.visibility.muster.dev]
@@ -814,8 +822,12 @@ rules:
     resources: [ganghistories, usagetotals]
     verbs: [get, list]
   - apiGroups: [visibility.muster.dev]
-    resources: [queueviews]
+    resources: [queueviews, nodeusages]
     verbs: [list]
+  # These change nothing. A trial also takes the right to create its workload, and a drain's to list all gangs.
+  - apiGroups: [visibility.muster.dev]
+    resources: [trials, draintrials]
+    verbs: [create]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     resourceNames: [v1alpha1.visibility.muster.dev]

@@ -20,6 +20,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"muster.dev/muster/plugins/internal/board"
+	"muster.dev/muster/plugins/internal/inquiry"
 	"muster.dev/muster/plugins/internal/preflight"
 	"muster.dev/muster/plugins/internal/record"
 	"muster.dev/muster/plugins/internal/scheduler"
@@ -37,7 +38,18 @@ func (c *command) run(ctx context.Context) error {
 	}
 	cc, gangs := incomplete.Complete(), &board.Board{}
 	past := record.New(cc.Client.CoreV1().ConfigMaps(c.recordNamespace()))
-	sched, err := c.newScheduler(ctx, &cc, gangs, past)
+	driver, err := scheduler.New(ctx, scheduler.Config{
+		Client: cc.KubeConfig, Informers: cc.InformerFactory, Recorder: cc.EventBroadcaster.NewRecorder("muster"),
+		Board: gangs, Record: past, Elected: cc.LeaderElection != nil, Packs: c.packs,
+	})
+	if err != nil {
+		return err
+	}
+	desk, err := inquiry.New(driver, cc.KubeConfig, past.Guess)
+	if err != nil {
+		return err
+	}
+	sched, err := c.newScheduler(ctx, &cc, driver)
 	if err != nil {
 		return err
 	}
@@ -53,7 +65,7 @@ func (c *command) run(ctx context.Context) error {
 		go func() {
 			err := visibility.Run(ctx, visibility.Config{
 				Board: gangs, Record: past, BindAddress: c.SecureServing.BindAddress, Port: c.visibilityPort, AdvertiseAddress: c.visibilityAddress,
-				Namespaces:     namespaces,
+				Namespaces: namespaces, Desk: desk,
 				Authentication: &cc.Authentication, Authorization: &cc.Authorization, Client: cc.KubeConfig, Lease: c.lease(),
 			})
 			if err != nil && ctx.Err() == nil {
@@ -126,14 +138,7 @@ func (c *command) prepare(ctx context.Context) error {
 	return nil
 }
 
-func (c *command) newScheduler(ctx context.Context, cc *appconfig.CompletedConfig, gangs *board.Board, past *record.Record) (*kubescheduler.Scheduler, error) {
-	driver, err := scheduler.New(ctx, scheduler.Config{
-		Client: cc.KubeConfig, Informers: cc.InformerFactory, Recorder: cc.EventBroadcaster.NewRecorder("muster"),
-		Board: gangs, Record: past, Elected: cc.LeaderElection != nil, Packs: c.packs,
-	})
-	if err != nil {
-		return nil, err
-	}
+func (c *command) newScheduler(ctx context.Context, cc *appconfig.CompletedConfig, driver *scheduler.Driver) (*kubescheduler.Scheduler, error) {
 	registry := runtime.Registry{scheduler.Name: driver.NewPlugin}
 	for _, register := range c.plugins {
 		if err := register(registry); err != nil {

@@ -16,7 +16,7 @@ type NodeUsage struct {
 	Pool string `json:"pool,omitempty"`
 	// Group is the node's value of the label in the field selector "by", or without that its pool.
 	Group string `json:"group,omitempty"`
-	// Closed says why it takes no ordinary pod: Cordoned, NotReady, or Tainted for a taint that no pod of Muster's tolerates.
+	// Closed says why it takes no ordinary pod: Cordoned or NotReady.
 	Closed string `json:"closed,omitempty"`
 	// Accelerator is the resource that its GPUs or the like are counted in. It is empty if it has none.
 	Accelerator corev1.ResourceName `json:"accelerator,omitempty"`

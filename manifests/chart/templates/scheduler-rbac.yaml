@@ -112,8 +112,12 @@ rules:
     verbs: [update]
   # A replica that does not lead asks the leader for gangs and for the record.
   - apiGroups: [visibility.muster.dev]
-    resources: [gangs, ganghistories, usagetotals, queueviews]
+    resources: [gangs, ganghistories, usagetotals, queueviews, nodeusages]
     verbs: [get, list]
+  # It passes trials on in their callers' names.
+  - apiGroups: [visibility.muster.dev]
+    resources: [trials, draintrials]
+    verbs: [create, relay]
   # Say why the API server cannot reach the visibility API.
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]

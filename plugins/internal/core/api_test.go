@@ -251,14 +251,16 @@ func (s scheduler) admit(t turn, p *placer) []types.UID {
 }
 
 func (s scheduler) makeRoom(t turn, p *placer) {
-	s.state.MakeRoom(t.core, corePlacer{p}, func(string) (budgets []preempt.Budget) {
-		for _, j := range s.w.jobs {
-			if j.guarded {
-				budgets = append(budgets, preempt.Budget{Covers: func(pod *corev1.Pod) bool { return s.w.byUID[pod.UID].job == j }})
-			}
+	s.state.MakeRoom(t.core, corePlacer{p}, s.budgets)
+}
+
+func (s scheduler) budgets(string) (budgets []preempt.Budget) {
+	for _, j := range s.w.jobs {
+		if j.guarded {
+			budgets = append(budgets, preempt.Budget{Covers: func(pod *corev1.Pod) bool { return s.w.byUID[pod.UID].job == j }})
 		}
-		return budgets
-	})
+	}
+	return budgets
 }
 
 func (s scheduler) assignment(p *pod) (_ assignment, planned bool) {

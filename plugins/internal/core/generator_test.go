@@ -24,6 +24,8 @@ type generator struct {
 	crews bool
 	// fair adds users, their limits and their order, half-lives, and gangs that are expedited.
 	fair bool
+	// asks adds what-if questions, which are then put to the test.
+	asks bool
 }
 
 // fleet is how the nodes and their GPUs differ.
@@ -253,6 +255,9 @@ func (g generator) events() map[string]func(*rapid.T) {
 			"edit a job": g.editJob, "edit the cluster": g.editCluster, "another scheduler binds": g.addForeignPod,
 			"retry": func(*rapid.T) { w.checkRetryStartsNothing() },
 		})
+	}
+	if g.asks {
+		maps.Copy(events, g.questions())
 	}
 	if g.fair {
 		events["expedite"], events["change a user"] = g.expedite, g.changeUser

@@ -60,6 +60,15 @@ func TestThePromisesHoldBetweenUsersAndOverTime(t *testing.T) {
 	})
 }
 
+func TestWhatIfsComeTrueAndChangeNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		generator{
+			w: newWorld(t), asks: true, mixed: rapid.Bool().Draw(t, "mixed"), protects: rapid.Bool().Draw(t, "protects"),
+			fleet: oneOf(t, "fleet", allAlike, allAlike, inPools, withDevices), crews: oneIn(t, 4, "crews"), fair: oneIn(t, 4, "fair"),
+		}.run(t)
+	})
+}
+
 func (g generator) run(t *rapid.T) {
 	for range rapid.IntRange(1, 4).Draw(t, "nodes") {
 		g.addNode(t)

@@ -62,7 +62,7 @@ func (c *Catalog) ReadTemplate(spec *cluster.PodSpec, templates, coming map[stri
 	for _, claim := range claims {
 		r.claim(claim)
 	}
-	spec.Request, spec.Devices = r.request, &r.devices
+	spec.Request, spec.Devices = r.request, r.devices.ToCome()
 	return missing
 }
 

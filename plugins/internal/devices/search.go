@@ -44,7 +44,7 @@ func (t *Trial) Search(p *cluster.Pod, option int) (*Search, error) {
 		return nil, err
 	}
 	s, claims := &Search{Trial: t, base: p.Devices.Base, option: option, found: map[string][]allocated{}}, p.Devices.Claims
-	if !p.Phantom && !slices.ContainsFunc(claims, isStandIn) {
+	if !p.ClaimsToCome() {
 		var missing error
 		if claims, missing = t.claimsIn(p.Object); missing != nil {
 			return nil, missing
@@ -54,7 +54,7 @@ func (t *Trial) Search(p *cluster.Pod, option int) (*Search, error) {
 		var err error
 		switch {
 		case forExtended(claim.ResourceClaim):
-		case p.Phantom && ownedBy(claim.ResourceClaim, p.Object):
+		case p.ClaimsToCome() && ownedBy(claim.ResourceClaim, p.Object):
 			// The pod that it stands for will get a claim of its own, with the same spec, whoever shares this one.
 			err = s.addOpen(cluster.Claim{ResourceClaim: claim.ResourceClaim})
 		default:

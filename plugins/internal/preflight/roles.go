@@ -37,6 +37,10 @@ var laterFeatures = []laterFeature{
 		{group: "trainer.kubeflow.org", resources: "trainingruntimes clustertrainingruntimes", verbs: "get", optional: true},
 	}},
 	{"a percentage of the pods of an owner of another kind", []rule{{group: "*", resources: "*/scale", verbs: "get"}}},
+	{"trials and the nodes' usage from a replica that does not lead", []rule{
+		{group: "visibility.muster.dev", resources: "trials draintrials", verbs: "create relay"},
+		{group: "visibility.muster.dev", resources: "nodeusages", verbs: "list"},
+	}},
 	{"history and usage from a replica that does not lead", []rule{{group: "visibility.muster.dev", resources: "ganghistories usagetotals", verbs: "list"}}},
 	{"a tenant's queues from a replica that does not lead", []rule{{group: "visibility.muster.dev", resources: "queueviews", verbs: "list"}}},
 }

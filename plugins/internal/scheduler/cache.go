@@ -153,7 +153,7 @@ func (d *Driver) setPod(pod *corev1.Pod) {
 		d.dependents.Add(owner, key)
 	}
 	spec := workload.PodAgain(pod, place, known)
-	spec.Critical = workload.Critical(pod, d.args[pod.Spec.SchedulerName].SystemNamespaces)
+	spec.Critical = d.Critical(pod)
 	d.checkCheckpoint(known, pod)
 	d.devices.Read(&spec, known)
 	if d.state.SetPod(spec); !counted {

@@ -74,7 +74,8 @@ type Driver struct {
 	optional   *optional.Watcher
 	scales     *optional.Scales
 	// poke tells the scheduling goroutine that there may be work.
-	poke chan struct{}
+	poke      chan struct{}
+	questions questions
 	// othersChanged tells it of changes to what only the plugins read.
 	othersChanged atomic.Bool
 	// devices is nil without DRA.
@@ -103,6 +104,7 @@ func New(ctx context.Context, config Config) (*Driver, error) {
 	d := &Driver{
 		Config: config, ctx: ctx, args: map[string]args{}, frameworks: map[string]framework.Framework{},
 		poke: make(chan struct{}, 1), underway: sets.New[types.UID](), dependents: links.New[types.UID, cluster.GangKey](),
+		questions: questions{make(chan func(bool)), make(chan func(bool))},
 	}
 	d.state, d.warnings = engine.New(d.describe), map[cluster.GangKey]warning{}
 	d.demand = packing.NewDemand(d.state.View().View)

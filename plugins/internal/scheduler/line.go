@@ -117,6 +117,7 @@ func (l *line) next(klog.Logger) (framework.QueuedEntityInfo, error) {
 		if entity := l.stocksTurn(); entity != nil {
 			return entity, nil
 		}
+		d.answerImpatient()
 		scout, busy, due := d.nextTurn()
 		if scout != nil && l.passes(scout) {
 			return queued(scout), nil
@@ -149,6 +150,8 @@ func (l *line) idle(until time.Time) framework.QueuedEntityInfo {
 	select {
 	case entity := <-l.stock:
 		return entity
+	case run := <-l.driver.questions.whenIdle:
+		run(false)
 	case <-l.driver.poke:
 	case <-alarm:
 	case <-l.driver.ctx.Done():

@@ -149,9 +149,16 @@ func (d *Driver) runMakeRoom(ctx context.Context, t *turn) {
 	t.over = true
 }
 
-// inTrial updates the snapshot again, now under the lock, so that it has every event that the core has.
 func (d *Driver) inTrial(ctx context.Context, t *turn, decide func(*placement.Trial)) {
 	start := time.Now()
+	trial := d.beginTrial(ctx, t.Example)
+	decide(trial)
+	trial.Undo(0)
+	t.took += time.Since(start)
+}
+
+// beginTrial updates the snapshot again, now under the lock, so that it has every event that the core has.
+func (d *Driver) beginTrial(ctx context.Context, example *corev1.Pod) *placement.Trial {
 	if err := d.cache.UpdateSnapshot(klog.FromContext(ctx), d.snapshot); err != nil {
 		// It has repaired itself by then.
 		utilruntime.HandleErrorWithContext(ctx, err, "The snapshot of the nodes was inconsistent")
@@ -161,15 +168,13 @@ func (d *Driver) inTrial(ctx context.Context, t *turn, decide func(*placement.Tr
 	if d.devices != nil {
 		aids.Devices = d.devices.Trial(ctx)
 	}
-	profile := t.Example.Spec.SchedulerName
+	profile := example.Spec.SchedulerName
 	if d.Packs.Has(profile) {
 		aids.Demand = d.demand
 	}
 	trial := d.nodes.Trial(ctx, d.frameworks[profile], aids)
-	d.occupyRivals(trial, t.Example)
-	decide(trial)
-	trial.Undo(0)
-	t.took += time.Since(start)
+	d.occupyRivals(trial, example)
+	return trial
 }
 
 func (d *Driver) budgetsOf(namespace string) (budgets []preempt.Budget) {

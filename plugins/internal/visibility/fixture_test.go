@@ -40,6 +40,9 @@ func authenticate(req *http.Request) (*authenticator.Response, bool, error) {
 
 func authorize(_ context.Context, request authorizer.Attributes) (authorizer.Decision, string, error) {
 	name := request.GetUser().GetName()
+	if name == tenant && request.GetResource() == "deployments" {
+		return authorizer.DecisionNoOpinion, "", nil
+	}
 	if name == admin || name == scheduler || name == tenant && request.GetNamespace() == "a" {
 		return authorizer.DecisionAllow, "", nil
 	}
@@ -116,10 +119,16 @@ func (r replica) publish(queues ...*board.Queue) {
 
 func (r replica) do(method, path string) (int, string) {
 	r.t.Helper()
-	req, err := http.NewRequestWithContext(r.t.Context(), method, r.url+path, nil)
+	return r.send(method, path, "", http.Header{})
+}
+
+func (r replica) send(method, path, content string, header http.Header) (int, string) {
+	r.t.Helper()
+	req, err := http.NewRequestWithContext(r.t.Context(), method, r.url+path, strings.NewReader(content))
 	if err != nil {
 		r.t.Fatal(err)
 	}
+	req.Header = header
 	if r.user != "" {
 		req.Header.Set("Authorization", "Bearer "+r.user)
 	}

@@ -103,6 +103,95 @@ var descriptions = map[string]string{
 	"UsageTotalList.coverage": "The span that the totals are for.",
 	"UsageTotalList.items":    "The totals by name.",
 
+	"NodeUsage":             "NodeUsage is how a node is taken up. Used, reserved, free and stranded add up to its capacity.",
+	"NodeUsage.pool":        "The node's pool.",
+	"NodeUsage.group":       "Its value of the label in the field selector by, or without that its pool.",
+	"NodeUsage.closed":      "Cordoned or NotReady, if it takes no ordinary pod.",
+	"NodeUsage.accelerator": "The resource that its GPUs or the like are counted in.",
+	"NodeUsage.capacity":    "What is allocatable, and its devices.",
+	"NodeUsage.used":        "What the pods of all schedulers request.",
+	"NodeUsage.reserved":    "What is not used, and kept for a gang.",
+	"NodeUsage.free":        "What a new pod could have.",
+	"NodeUsage.stranded":    "All that is left of a closed node, and else the accelerators for which too little of strandedBy is left.",
+	"NodeUsage.strandedBy":  "The resource that is short, by the median that pods ask for beside each accelerator.",
+	"NodeUsage.occupants":   "The gangs that have pods or reserved room on it. Other schedulers' pods are one more, with no queue.",
+	"NodeUsageList":         "NodeUsageList is a list of NodeUsages.",
+	"NodeUsageList.items":   "The nodes by name.",
+
+	"Occupant":           "Occupant is a gang's part of a node. Within a namespace, one of another has no namespace and no name.",
+	"Occupant.namespace": "The gang's namespace.",
+	"Occupant.gang":      "The gang's name.",
+	"Occupant.queue":     "The queue that pays for it.",
+	"Occupant.hold":      "For room that is kept: repair, minResources, preemption or reservation.",
+	"Occupant.pods":      "How many pods run there, or have room kept.",
+	"Occupant.leaving":   "How many of them are terminating.",
+	"Occupant.requests":  "What they ask for together.",
+	"Occupant.since":     "When the first pod started, or the room was reserved.",
+	"Occupant.until":     "When the last pod should end, or the gang should start in its room, if that is known.",
+
+	"Trial":                "Trial asks what the scheduler would decide now. It can only be created, and nothing is kept.",
+	"Trial.spec":           "The question.",
+	"Trial.status":         "The answer.",
+	"TrialSpec":            "TrialSpec has either objects or a gang.",
+	"TrialSpec.objects":    "The manifests of workloads, and of what they refer to. It takes the right to create them.",
+	"TrialSpec.gang":       "The name of a gang that waits. It takes the right to get it.",
+	"TrialStatus":          "TrialStatus names nothing in another namespace.",
+	"TrialStatus.outcome":  "The worst of the gangs' outcomes.",
+	"TrialStatus.gangs":    "What would become of each gang, beside those before it.",
+	"TrialStatus.warnings": "What the trial has left out or had to assume.",
+
+	"TrialGang":         "TrialGang is what would become of one gang.",
+	"TrialGang.name":    "The gang's name.",
+	"TrialGang.outcome": "Starts, Preempts, Waits or Never.",
+	"TrialGang.status":  "What the Gang would show. Its bound counts the members that would get a node.",
+	"TrialGang.nodes":   "Where those would run.",
+	"TrialGang.victims": "Whom it would evict.",
+	"TrialGang.advice":  "The changes that were tried, and that would help.",
+
+	"Landing":      "Landing is a node that would get pods.",
+	"Landing.node": "The node's name.",
+	"Landing.pool": "Its pool.",
+	"Landing.pods": "How many pods it would get.",
+
+	"Victim":           "Victim is a gang that would lose pods. In a Trial, one of another namespace has no namespace and no name.",
+	"Victim.namespace": "Its namespace.",
+	"Victim.gang":      "Its name.",
+	"Victim.queue":     "The queue that its pods are charged to.",
+	"Victim.cause":     "The right by which they would go.",
+	"Victim.pods":      "How many would go.",
+	"Victim.whole":     "True if none would stay.",
+	"Victim.requests":  "What they ask for together.",
+
+	"Advice":         "Advice is one change to a gang, and what would then become of it.",
+	"Advice.change":  "FewerMembers, SmallerPods, OtherPool, OtherQueue, HigherPriority, NoRequiredTopology, Preemptible or ShorterRuntime.",
+	"Advice.value":   "What to change it to.",
+	"Advice.outcome": "The outcome with that change.",
+	"Advice.message": "Both in a sentence.",
+
+	"DrainTrial":                "DrainTrial asks what a drain would do to the gangs. It can only be created, and nothing is kept.",
+	"DrainTrial.spec":           "The question.",
+	"DrainTrial.status":         "The answer.",
+	"DrainTrialSpec":            "DrainTrialSpec names the nodes.",
+	"DrainTrialSpec.nodes":      "The nodes that would be drained together.",
+	"DrainTrialStatus":          "DrainTrialStatus names the gangs of all namespaces.",
+	"DrainTrialStatus.outcome":  "The worst of the gangs' outcomes, and Starts if there are none.",
+	"DrainTrialStatus.gangs":    "The gangs that would lose members.",
+	"DrainTrialStatus.warnings": "What the trial has left out or had to assume.",
+
+	"DrainedGang":           "DrainedGang is a gang that would lose members, and what would become of their replacements.",
+	"DrainedGang.namespace": "Its namespace.",
+	"DrainedGang.name":      "Its name.",
+	"DrainedGang.queue":     "Its queue.",
+	"DrainedGang.minMember": "Its minimum.",
+	"DrainedGang.bound":     "How many members have a node now.",
+	"DrainedGang.lost":      "How many of those are on the drained nodes.",
+	"DrainedGang.placed":    "How many replacements would get another node.",
+	"DrainedGang.outcome":   "Starts or Preempts if all would, else Waits, or Never if no wait would help.",
+	"DrainedGang.reason":    "Why the others would wait.",
+	"DrainedGang.message":   "The reason, with numbers.",
+	"DrainedGang.nodes":     "Where the replacements would run.",
+	"DrainedGang.victims":   "Whom they would evict. It has the gang itself if that would move whole.",
+
 	"Coverage":          "Coverage says how far an answer from the record can be trusted.",
 	"Coverage.since":    "The start of what it covers.",
 	"Coverage.until":    "The end of what it covers.",
@@ -135,6 +224,9 @@ func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefiniti
 	models.define(reflect.TypeFor[visibilityv1alpha1.QueueViewList]())
 	models.define(reflect.TypeFor[visibilityv1alpha1.GangHistoryList]())
 	models.define(reflect.TypeFor[visibilityv1alpha1.UsageTotalList]())
+	models.define(reflect.TypeFor[visibilityv1alpha1.NodeUsageList]())
+	models.define(reflect.TypeFor[visibilityv1alpha1.Trial]())
+	models.define(reflect.TypeFor[visibilityv1alpha1.DrainTrial]())
 	return models.definitions
 }
 

@@ -21,7 +21,7 @@ const (
 	relayTimeout  = 20 * time.Second
 )
 
-var leadersResources = []string{gangResource.Resource, historyResource.Resource, usageResource.Resource, queueViewResource.Resource}
+var leadersResources = []string{gangResource.Resource, historyResource.Resource, usageResource.Resource, queueViewResource.Resource, nodeResource.Resource}
 
 // relay sits behind authentication and authorization. On a replica with no snapshot
 // it asks the leader the caller's very question, so that all replicas answer alike.
@@ -48,7 +48,7 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 func needsLeader(req *http.Request) bool {
 	info, ok := request.RequestInfoFrom(req.Context())
-	return ok && info.APIGroup == gangResource.Group && slices.Contains(leadersResources, info.Resource) &&
+	return isTrial(req) || ok && info.APIGroup == gangResource.Group && slices.Contains(leadersResources, info.Resource) &&
 		info.Subresource == "" && (info.Verb == "get" || info.Verb == "list")
 }
 
@@ -59,12 +59,19 @@ func (p *peer) proxy() *httputil.ReverseProxy {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = "https", p.address, ""
 			// None of the caller's credentials go on, nor any request to impersonate.
 			r.Out.Header = http.Header{"Accept": r.In.Header["Accept"], relayedHeader: {"true"}}
+			if isTrial(r.In) {
+				r.Out.Header["Content-Type"] = r.In.Header["Content-Type"]
+				nameCaller(r.In.Context(), r.Out.Header)
+			}
 		},
 		ModifyResponse: func(response *http.Response) error {
-			if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
-				return fmt.Errorf("it answered %s: the scheduler's own account must be able to authenticate there, and to get and list %s, and for the record %s and %s",
-					response.Status, gangResource, historyResource.Resource, usageResource.Resource)
+			// A trial may be forbidden to its caller, which the leader says in the words that the caller should get.
+			forbidden := response.StatusCode == http.StatusForbidden && response.Header.Get(callerHeader) == ""
+			if response.StatusCode == http.StatusUnauthorized || forbidden {
+				return fmt.Errorf("it answered %s: the scheduler's own account must be able to authenticate there, to get and list %s, "+
+					"and to do what the chart allows it with the group's other resources", response.Status, gangResource)
 			}
+			response.Header.Del(callerHeader)
 			// This replica has set its own.
 			response.Header.Del("Audit-Id")
 			response.Header.Del("Cache-Control")

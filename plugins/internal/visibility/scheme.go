@@ -18,6 +18,9 @@ var (
 	gangResource    = visibilityv1alpha1.SchemeGroupVersion.WithResource("gangs").GroupResource()
 	historyResource = visibilityv1alpha1.SchemeGroupVersion.WithResource("ganghistories").GroupResource()
 	usageResource   = visibilityv1alpha1.SchemeGroupVersion.WithResource("usagetotals").GroupResource()
+	nodeResource    = visibilityv1alpha1.SchemeGroupVersion.WithResource("nodeusages").GroupResource()
+	trialResource   = visibilityv1alpha1.SchemeGroupVersion.WithResource("trials").GroupResource()
+	drainResource   = visibilityv1alpha1.SchemeGroupVersion.WithResource("draintrials").GroupResource()
 	scheme          = newScheme()
 	codecs          = serializer.NewCodecFactory(scheme)
 )
@@ -31,6 +34,9 @@ func newScheme() *runtime.Scheme {
 	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("QueueView"), onlyFields(queueViewResource, nameField)))
 	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("GangHistory"), onlyFields(historyResource, nameField, namespaceField)))
 	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("UsageTotal"), onlyFields(usageResource, byField, sinceField, untilField)))
+	utilruntime.Must(s.AddFieldLabelConversionFunc(version.WithKind("NodeUsage"), onlyFields(nodeResource, byField, nameField)))
+	// What is created is decoded to the internal version.
+	s.AddKnownTypes(schema.GroupVersion{Group: version.Group, Version: runtime.APIVersionInternal}, &visibilityv1alpha1.Trial{}, &visibilityv1alpha1.DrainTrial{})
 	// Request options, errors and discovery are all written in the core version.
 	metav1.AddToGroupVersion(s, schema.GroupVersion{Version: "v1"})
 	return s
@@ -39,11 +45,15 @@ func newScheme() *runtime.Scheme {
 func apiGroup(gangs *gangStorage, cfg Config) *apiserver.APIGroupInfo {
 	group := apiserver.NewDefaultAPIGroupInfo(gangResource.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = withoutProtobuf{group.NegotiatedSerializer}
+	asking := &inquirer{cfg.Board, cfg.Desk, cfg.Authorization.Authorizer}
 	group.VersionedResourcesStorageMap[visibilityv1alpha1.SchemeGroupVersion.Version] = map[string]rest.Storage{
 		gangResource.Resource:      gangs,
 		queueViewResource.Resource: &queueStorage{gangs, cfg.Namespaces},
 		historyResource.Resource:   &historyStorage{cfg.Record},
 		usageResource.Resource:     &usageStorage{cfg.Record},
+		nodeResource.Resource:      nodeStorage{asking},
+		trialResource.Resource:     trialStorage{asking},
+		drainResource.Resource:     drainStorage{asking},
 	}
 	return &group
 }

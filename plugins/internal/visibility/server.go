@@ -1,4 +1,4 @@
-// Package visibility serves the gangs on the board, and the record, as the read-only API group visibility.muster.dev.
+// Package visibility serves the board, the record and what-if questions as the API group visibility.muster.dev, which changes nothing.
 // Every replica serves it. One that does not lead checks the caller and passes the request on to the leader.
 package visibility
 
@@ -27,6 +27,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 
 	"muster.dev/muster/internal/apiservice"
 	"muster.dev/muster/plugins/internal/board"
@@ -42,6 +43,7 @@ const (
 type Config struct {
 	Board       *board.Board
 	Record      Record
+	Desk        Desk
 	Namespaces  corelisters.NamespaceLister
 	BindAddress net.IP
 	Port        int
@@ -94,15 +96,18 @@ func serve(ctx context.Context, cfg Config, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
+	var replicas *directory
 	if cfg.Lease != nil {
-		replicas, err := newDirectory(cfg, ownEndpoint(ctx, cfg, listener, certificate))
-		if err != nil {
+		if replicas, err = newDirectory(cfg, ownEndpoint(ctx, cfg, listener, certificate)); err != nil {
 			return err
 		}
 		background.Go(func() { replicas.announceWhileLeading(ctx, cfg.Board) })
-		config.BuildHandlerChainFunc = func(local http.Handler, c *apiserver.Config) http.Handler {
-			return apiserver.DefaultBuildHandlerChain(&relay{board: cfg.Board, replicas: replicas, local: local}, c)
+	}
+	config.BuildHandlerChainFunc = func(handler http.Handler, c *apiserver.Config) http.Handler {
+		if replicas != nil {
+			handler = &relay{board: cfg.Board, replicas: replicas, local: handler}
 		}
+		return apiserver.DefaultBuildHandlerChain(&gate{authorizer: cfg.Authorization.Authorizer, next: handler, callers: lru.New(maxCallers)}, c)
 	}
 
 	gangs := &gangStorage{board: cfg.Board, pages: newPager(clock.RealClock{})}
@@ -125,6 +130,7 @@ func serverConfig(cfg Config, listener net.Listener, certificate dynamiccertific
 	config.ExternalAddress = net.JoinHostPort(serverName, strconv.Itoa(cfg.Port))
 	config.Authentication = *cfg.Authentication
 	config.Authorization = *cfg.Authorization
+	config.MaxRequestBodyBytes = maxRequestBytes
 	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
 	config.OpenAPIConfig, config.OpenAPIV3Config = openAPIConfigs()
 	// Required but never used. With no token in it, the server grants no loopback privilege.

@@ -145,9 +145,12 @@ func TestDiscoveryWorksBeforeThereIsASnapshot(t *testing.T) {
 	r.answers(api+"/namespaces/a/gangs/job-y", http.StatusServiceUnavailable)
 
 	want := []metav1.APIResource{
+		{Name: "draintrials", SingularName: "draintrial", Kind: "DrainTrial", Verbs: []string{"create"}},
 		{Name: "ganghistories", SingularName: "ganghistory", Namespaced: true, Kind: "GangHistory", Verbs: []string{"get", "list"}},
 		{Name: "gangs", SingularName: "gang", Namespaced: true, Kind: "Gang", Verbs: []string{"get", "list"}},
+		{Name: "nodeusages", SingularName: "nodeusage", Namespaced: true, Kind: "NodeUsage", Verbs: []string{"list"}},
 		{Name: "queueviews", SingularName: "queueview", Namespaced: true, Kind: "QueueView", Verbs: []string{"list"}},
+		{Name: "trials", SingularName: "trial", Namespaced: true, Kind: "Trial", Verbs: []string{"create"}},
 		{Name: "usagetotals", SingularName: "usagetotal", Namespaced: true, Kind: "UsageTotal", Verbs: []string{"list"}},
 	}
 	if diff := cmp.Diff(want, read[metav1.APIResourceList](r, api).APIResources); diff != "" {
@@ -155,7 +158,7 @@ func TestDiscoveryWorksBeforeThereIsASnapshot(t *testing.T) {
 	}
 	aggregated := r.accepting("application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList")
 	groups := read[apidiscoveryv2.APIGroupDiscoveryList](aggregated, "/apis").Items
-	if len(groups) != 1 || len(groups[0].Versions[0].Resources) != len(want) || groups[0].Versions[0].Resources[1].Resource != "gangs" {
+	if len(groups) != 1 || len(groups[0].Versions[0].Resources) != len(want) || groups[0].Versions[0].Resources[2].Resource != "gangs" {
 		t.Errorf("aggregated discovery = %+v, want gangs", groups)
 	}
 }

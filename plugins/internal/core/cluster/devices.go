@@ -25,7 +25,22 @@ type Devices struct {
 	// Claims and Base, which is the Request without them, are only for the Placer.
 	Claims []Claim
 	Base   resource.Amounts
+	// toCome means that the pod does not exist, so that its own Claims only stand for those that it will get.
+	toCome bool
 }
+
+// ToCome returns the Devices of a pod like this one that does not exist yet.
+func (d *Devices) ToCome() *Devices {
+	if d == nil {
+		return nil
+	}
+	like := *d
+	like.toCome = true
+	return &like
+}
+
+// ClaimsToCome means that the pod's own claims are yet to be made.
+func (p *Pod) ClaimsToCome() bool { return p.Phantom || p.Devices.toCome }
 
 // AnyOption leaves the choice among the Options to the Placer.
 const AnyOption = -1

@@ -132,6 +132,9 @@ func (p *Pod) runsIn() *quota.Pool {
 	return p.pool
 }
 
+// PoolLabels has the node labels of which the first that a node has names its pool.
+func (v *View) PoolLabels() []string { return v.poolLabels }
+
 // SetPoolLabels is for before the first node is set.
 func (s *Store) SetPoolLabels(keys []string) { s.poolLabels = keys }
 

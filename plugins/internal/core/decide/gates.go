@@ -1,14 +1,15 @@
 package decide
 
 import (
-	"fmt"
-
 	"cmp"
+	"fmt"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/fit"
+	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/order"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
@@ -64,4 +65,24 @@ func Refusal(v fit.View, g *cluster.Gang) explain.Wait {
 		return barred
 	}
 	return g.Queue().Suspension()
+}
+
+// WithinMinResources reports whether the gang's minResources keep room for its next pending pod.
+func WithinMinResources(v fit.View, g *cluster.Gang) bool {
+	return v.Holds.WithinMinResources(g, g.Pending()[0].Charge())
+}
+
+// Entitled means that a gang with pending pods asks for what is already its own.
+func Entitled(v fit.View, g *cluster.Gang) bool {
+	return v.Holds.UnderRepair(g) || v.Holds.Find(g, hold.Preemption) != nil || WithinMinResources(v, g)
+}
+
+// Blocks reports whether a gang that was left waiting keeps those behind it from their turns, unless they are Entitled.
+func Blocks(place order.Place, outlook Outlook, trigger Trigger) bool {
+	return place.Gang.Queue().Strict && !place.Surplus && !outlook.Hopeless && !trigger.OnlyItsUser
+}
+
+// BehindHead is the wait of a gang that another Blocks.
+func BehindHead(g *cluster.Gang) explain.Wait {
+	return explain.Waitf(v1alpha1.BehindQueueHead, "queue %q is StrictFIFO, and a gang ahead of this one is waiting", g.Queue().Name)
 }

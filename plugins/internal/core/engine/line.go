@@ -57,7 +57,7 @@ func (s *State) queueUp(g *gang) {
 	case g.past.Resting() || g.past.InDoubt() && (g.Need() == 0 || !g.Queue().Strict):
 		wait = g.explanation.Wait
 	default:
-		s.line(g.Queue()).Put(g.past.Place(g.Need() == 0 && !s.withinMinResources(g)))
+		s.line(g.Queue()).Put(g.past.Place(g.Need() == 0 && !decide.WithinMinResources(s.view, g.Gang)))
 		s.noteExpedited(g)
 		if !s.settings.Unwatched {
 			s.ages.Watch(g.Queue())
@@ -76,15 +76,6 @@ func (s *State) queueUp(g *gang) {
 // turnReasons are those that a turn gives. They stand until the next.
 var turnReasons = []v1alpha1.Reason{
 	v1alpha1.ExceedsQueueLimit, v1alpha1.WaitingForQuota, v1alpha1.BehindQueueHead, v1alpha1.WaitingForNodes, v1alpha1.WaitingForVictims,
-}
-
-func (s *State) withinMinResources(g *gang) bool {
-	return s.holds.WithinMinResources(g.Gang, g.Pending()[0].Charge())
-}
-
-// entitled means that the gang asks for what is already its own.
-func (s *State) entitled(g *gang) bool {
-	return s.holds.UnderRepair(g.Gang) || s.holds.Find(g.Gang, hold.Preemption) != nil || s.withinMinResources(g)
 }
 
 func (s *State) noteExpedited(g *gang) {
@@ -118,12 +109,12 @@ func (s *State) visit(l *order.Lane, place order.Place) (stop bool) {
 	switch {
 	case len(s.unsettled) > 0:
 		return true
-	case l.Blocked() && !s.entitled(g):
+	case l.Blocked() && !decide.Entitled(s.view, g.Gang):
 		s.keepBehindHead(g)
 	case s.needsTrial(g):
 		return true
 	}
-	l.Pass(g.Queue().Strict && !place.Surplus && !g.outlook.Hopeless && !g.trigger.OnlyItsUser)
+	l.Pass(decide.Blocks(place, g.outlook, g.trigger))
 	return false
 }
 
@@ -133,7 +124,7 @@ func (s *State) keepBehindHead(g *gang) {
 		d.Release = []*hold.Hold{h}
 	}
 	if g.explanation.Reason != v1alpha1.BehindQueueHead {
-		d.Wait = explain.Plainly(explain.Waitf(v1alpha1.BehindQueueHead, "queue %q is StrictFIFO, and a gang ahead of this one is waiting", g.Queue().Name))
+		d.Wait = explain.Plainly(decide.BehindHead(g.Gang))
 	}
 	s.apply(g, d, s.news.Latest())
 }

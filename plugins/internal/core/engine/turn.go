@@ -69,15 +69,15 @@ func (s *State) nextGang() *gang {
 	// Going down a line can release holds.
 	for _, h := range slices.Clone(s.holds.All()) {
 		g := s.gang(h.Gang())
-		if len(s.unsettled) > 0 || !s.inLine(g) || h.Kind() == hold.MinResources && !s.withinMinResources(g) || !s.due(g) {
+		if len(s.unsettled) > 0 || !s.inLine(g) || h.Kind() == hold.MinResources && !decide.WithinMinResources(s.view, g.Gang) || !s.due(g) {
 			continue
 		}
-		if !s.entitled(g) && slices.ContainsFunc(g.Queue().Chain(), ordersReservations) {
+		if !decide.Entitled(s.view, g.Gang) && slices.ContainsFunc(g.Queue().Chain(), ordersReservations) {
 			// Another queue may be owed its room by now, and the reservation keeps the rest out.
 			continue
 		}
 		// A gang that is ahead of the holder may be owed its room.
-		first, entitled := s.gang(s.shares.First(s.candidates(g.Queue()))), s.entitled(g)
+		first, entitled := s.gang(s.shares.First(s.candidates(g.Queue()))), decide.Entitled(s.view, g.Gang)
 		if first != nil && (first == g || first.Priority() > g.Priority() || !entitled && s.ahead(first, g)) {
 			return first
 		}

@@ -2,6 +2,7 @@
 package forecast
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,7 @@ type Forecast struct {
 	nodes    []node
 	gangs    map[cluster.GangKey]gang
 	pods     []pod
+	arrivals []cluster.GangKey
 	// timed means that stated times may start a gang. guess is nil unless guessed ones may.
 	timed bool
 	guess Guess
@@ -53,9 +55,10 @@ type pod struct {
 func Of(s *engine.State) *Forecast { return Guessing(s, nil) }
 
 // Guessing is Of with a guess, which may be nil, for the run times that are not stated.
-func Guessing(s *engine.State, guess Guess) *Forecast {
+func Guessing(s *engine.State, guess Guess, arrivals ...Arrival) *Forecast {
 	s.Settle()
-	v, waiting, timed := s.View(), false, s.View().Tree().Timed()
+	v, waiting := s.View(), len(arrivals) > 0
+	timed := v.Tree().Timed() || slices.ContainsFunc(arrivals, func(a Arrival) bool { return a.Spec.Runtime > 0 })
 	for g := range v.Gangs() {
 		w := s.Waiting(g)
 		waiting = waiting || w.InLine && w.Wait.Reason != ""
@@ -80,6 +83,9 @@ func Guessing(s *engine.State, guess Guess) *Forecast {
 	}
 	for p := range v.Pods() {
 		f.pods = append(f.pods, copyPod(v, p))
+	}
+	for _, a := range arrivals {
+		f.add(a)
 	}
 	return f
 }

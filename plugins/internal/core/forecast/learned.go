@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
@@ -41,7 +42,7 @@ func (f *Forecast) Estimates(more func() bool) map[cluster.GangKey]report.Estima
 	}
 	unknown := false
 	for key, g := range f.gangs {
-		unknown = unknown || g.InLine && estimates[key].Start.IsZero()
+		unknown = unknown || g.InLine && (f.arrivals == nil || slices.Contains(f.arrivals, key)) && estimates[key].Start.IsZero()
 	}
 	if !unknown || f.guess == nil || !more() {
 		return estimates

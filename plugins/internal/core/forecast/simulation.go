@@ -25,7 +25,7 @@ func (f *Forecast) Play(more func() bool) map[cluster.GangKey]time.Time {
 }
 
 func (sim *simulation) play(more func() bool) map[cluster.GangKey]time.Time {
-	for more() && len(sim.waiting) > 0 && !sim.circles() {
+	for more() && sim.wanted() && !sim.circles() {
 		t := sim.Next()
 		if sim.endVictims(); t != nil {
 			sim.take(t)

@@ -107,11 +107,14 @@ func finite(pods []*cluster.Pod) bool {
 
 // mayMove reports whether a gang that has lost members may leave its domain or its pool. What runs to completion
 // gets nowhere while it is short. A service's survivors still serve, so they stay until the repair has timed out.
-func (g *Gang) mayMove() bool {
+func (g *Gang) mayMove() bool { return g.MayMoveIf(len(g.repair.losses) > 0) }
+
+// MayMoveIf is mayMove for a gang that has lost a member, or has not.
+func (g *Gang) MayMoveIf(lost bool) bool {
 	if !g.Spec().KeepsToDomains() && !g.Queue().ListsPools() || g.Live() == 0 || g.Need() == 0 {
 		return false
 	}
-	return g.repair.expired || len(g.repair.losses) > 0 && finite(g.LivePods())
+	return g.repair.expired || lost && finite(g.LivePods())
 }
 
 // GiveUpRepair reports whether the survivors have to go. What runs to completion cannot finish short, so it goes to the

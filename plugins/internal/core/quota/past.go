@@ -38,7 +38,7 @@ const negligible = 1e-9
 // accrue comes before each change to a share's usage.
 func (t *Tree) accrue(sh Share) {
 	halfLife := sh.HalfLife()
-	if halfLife == 0 {
+	if halfLife == 0 || t.supposing {
 		return
 	}
 	past, used := t.pasts[sh], sh.Usage().Used
@@ -92,7 +92,17 @@ func (t *Tree) Average(sh Share, name corev1.ResourceName, more int64) float64 {
 }
 
 // Age brings each Average up to the present.
-func (t *Tree) Age() { t.charged = t.now }
+func (t *Tree) Age() {
+	if !t.supposing {
+		t.charged = t.now
+	}
+}
+
+// Suppose is for a linked tree, and for charges that are undone before end is called.
+func (t *Tree) Suppose() (end func()) {
+	t.supposing = true
+	return func() { t.supposing, t.stale = false, false }
+}
 
 // Advance sets the time.
 func (t *Tree) Advance(now time.Time) { t.now = now }

@@ -37,6 +37,8 @@ type Tree struct {
 	// pasts has the shares that have a HalfLife. charged is when any usage last changed, or the last Age.
 	pasts        map[Share]*Past
 	now, charged time.Time
+	// supposing means that the charges will be undone before any time passes, and so are no part of a past.
+	supposing bool
 }
 
 // NewTree has only the default queue.
@@ -50,11 +52,30 @@ func NewTree() *Tree {
 func (t *Tree) Named(name string) *Queue {
 	q := t.queues[name]
 	if q == nil {
-		q = &Queue{Spec: DefaultSpec(name), exists: name == v1alpha1.DefaultQueue, priorities: map[int32]resource.Amounts{}}
-		q.setChain(nil)
+		q = newQueue(name)
 		t.queues[name], t.stale = q, true
 	}
 	return q
+}
+
+// Find is Named for a tree that must not change. A name that it lacks gets a queue outside it, which starts nothing.
+func (t *Tree) Find(name string) *Queue {
+	q := t.queues[name]
+	if q == nil {
+		q = newQueue(name)
+		q.fault = notFound(name)
+	}
+	return q
+}
+
+func newQueue(name string) *Queue {
+	q := &Queue{Spec: DefaultSpec(name), exists: name == v1alpha1.DefaultQueue, priorities: map[int32]resource.Amounts{}}
+	q.setChain(nil)
+	return q
+}
+
+func notFound(name string) *Fault {
+	return &Fault{"NotFound", fmt.Sprintf("queue %q does not exist", name)}
 }
 
 // All yields in no order.
@@ -101,7 +122,7 @@ func (t *Tree) Charge(q *Queue, user string, in *Pool, charge resource.Amounts, 
 	if q.priorities[priority] = q.priorities[priority].Plus(change.Used); len(q.priorities[priority]) == 0 {
 		delete(q.priorities, priority)
 	}
-	t.charged = t.now
+	t.Age()
 	t.accrue(q.Own())
 	t.accrue(q.Own().Of(user))
 	q.own = q.own.plus(change)
@@ -193,7 +214,7 @@ func (t *Tree) link(q *Queue) {
 	siblings, parent := &t.roots, t.queues[q.Parent]
 	switch {
 	case !q.exists:
-		q.fault = &Fault{"NotFound", fmt.Sprintf("queue %q does not exist", q.Name)}
+		q.fault = notFound(q.Name)
 	case q.Parent == "":
 	case parent == nil || !parent.exists:
 		q.fault = &Fault{"ParentNotFound", fmt.Sprintf("queue %q has the parent %q, which does not exist", q.Name, q.Parent)}
