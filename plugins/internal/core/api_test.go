@@ -19,6 +19,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/decide"
 	"muster.dev/muster/plugins/internal/core/engine"
+	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/forecast"
 	"muster.dev/muster/plugins/internal/core/news"
@@ -109,6 +110,7 @@ func podSpec(p *pod) cluster.PodSpec {
 		Object: p.object, GangKey: keyOf(p.job), Request: toCore(p.request), Shape: shape.Sum64(), Revision: revisionOf(p.revision),
 		Priority: p.priority, NodeName: p.node, Admitted: p.admitted, Nominated: p.nominated, Started: p.started,
 		GraceEnds: p.graceEnds, Evicted: p.evicted, EvictedAlone: p.evictedAlone, BackfillUntil: p.backfillUntil,
+		Repairs:    p.nominated != "" && strings.HasSuffix(p.told, explain.RepairNote),
 		Checkpoint: p.checkpoint, GangStarted: p.gangStarted, Critical: p.job != nil && p.job.critical,
 		HasClaims: devicesOf(p) != nil, Gated: p.gated, NeverPreempts: p.job != nil && p.job.polite, Finite: p.finite, Replaced: p.job != nil && !p.job.bare,
 	}
@@ -278,7 +280,7 @@ func (s scheduler) takeEvictions() (evictions []eviction) {
 	for _, e := range s.state.TakeEffects().Evictions {
 		converted := eviction{preemptor: s.w.job(e.Preemptor.Key.Name), nominated: e.Nominee.Nominated, maxGrace: e.MaxGracePeriod}
 		if e.Nominee.Pod != nil {
-			converted.nominee = s.w.byUID[e.Nominee.Pod.UID]
+			converted.nominee, converted.told = s.w.byUID[e.Nominee.Pod.UID], e.Nominee.Message
 		}
 		for _, v := range e.Victims {
 			group := victims{job: s.w.job(v.Key.Name), cause: string(v.Cause), whole: v.Whole}

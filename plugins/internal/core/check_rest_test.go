@@ -195,9 +195,7 @@ func (w *world) checkRestartLosesNothing() {
 		j := holds[0].job
 		nominated := j.count(func(p *pod) bool { return p.nominated != "" }) > 0
 		outranked := slices.ContainsFunc(w.jobs, func(other *job) bool { return other.count(isPending) > 0 && w.mayOutrank(other, j) })
-		// With no pod left, nothing records that the gang had started before its queue was suspended.
-		suspended := j.count(isLive) == 0 && w.anyLevel(j.queue, func(q *queue) bool { return q.suspended })
-		if nominated && !outranked && !suspended && w.lacks(j, isLive, w.sched.holds()) > 0 {
+		if nominated && !outranked && w.lacks(j, isLive, w.sched.holds()) > 0 {
 			w.t.Fatalf("a restart cost gang %s the room that it had evicted for:\n%s\nafter\n%s", j.name, w, before)
 		}
 	}

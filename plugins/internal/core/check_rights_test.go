@@ -43,9 +43,10 @@ func (w *world) checkRight(before snapshot, j *job, v victims) {
 		return charged != j.queue && (len(levels) == 0 || hasChildren || !used.within(levels[0].promised()))
 	}
 	rightful, pods := false, v.withUnbound()
-	// Where the minimum is borrowed in part, the right is to the whole gang, and so to any part of it.
+	// Where the minimum is borrowed in part, the right is to the whole gang, and so to any part of it. A pod that is not
+	// bound makes up no minimum: it would shield the rest for as long as it awaits a volume.
 	all := slices.Concat(pods, those(v.job.pods, isLive))
-	if w.lacks(v.job, func(p *pod) bool { return slices.Contains(all, p) && !borrowed(p) }, nil) > 0 && v.cause != byPriority {
+	if w.lacks(v.job, func(p *pod) bool { return slices.Contains(all, p) && p.node != "" && !borrowed(p) }, nil) > 0 && v.cause != byPriority {
 		pods = all
 	}
 	switch v.cause {

@@ -240,6 +240,8 @@ type pod struct {
 	started, graceEnds, evicted, backfillUntil time.Time
 	checkpoint, gangStarted                    time.Time
 	evictedAlone                               bool
+	// told is the message that was written with its nomination.
+	told string
 
 	// plan is set from the pod's placement until it is bound or given back.
 	plan *plan
@@ -313,7 +315,8 @@ type eviction struct {
 	// preemptor is nil if the pods go for their own gang's sake.
 	preemptor *job
 	nominee   *pod
-	nominated string
+	// nominated and told are written on the nominee.
+	nominated, told string
 	// maxGrace is zero for no bound.
 	maxGrace time.Duration
 	victims  []victims

@@ -75,7 +75,7 @@ func (w *world) applyEffects() []eviction {
 	evictions := w.sched.takeEvictions()
 	for _, e := range evictions {
 		if e.nominee != nil {
-			e.nominee.nominated = e.nominated
+			e.nominee.nominated, e.nominee.told = e.nominated, e.told
 		}
 		for _, v := range e.victims {
 			for _, p := range v.pods {
@@ -95,7 +95,7 @@ func (w *world) writeNominations() {
 		_, notices := w.sched.notices(j)
 		for _, p := range j.pods {
 			if notice, told := notices[p.uid()]; told {
-				p.nominated = notice.nominated
+				p.nominated, p.told = notice.nominated, notice.message
 			}
 		}
 	}

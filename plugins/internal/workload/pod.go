@@ -19,6 +19,7 @@ import (
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/resource"
 	"muster.dev/muster/plugins/internal/placement"
 	"muster.dev/muster/plugins/internal/workload/annotation"
@@ -95,6 +96,9 @@ func readMember(pod *corev1.Pod, place Place, request resource.Amounts, shape ui
 	spec.Role, spec.Index, spec.Indexed, spec.Leads = place.Role, place.Index, place.Indexed, place.Leads
 	spec.Priority = schedulinghelpers.PodPriority(pod)
 	spec.Nominated = pod.Status.NominatedNodeName
+	spec.Repairs = spec.Nominated != "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && strings.HasSuffix(c.Message, explain.RepairNote)
+	})
 	spec.Gated = len(pod.Spec.SchedulingGates) > 0
 	spec.NeverPreempts = pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever
 	spec.HasClaims = placement.HasClaims(pod)

@@ -35,7 +35,9 @@ type PodSpec struct {
 	// NodeName is where the pod is bound, and Admitted and AdmittedPool are the queue and the pool on its record.
 	NodeName, Admitted, AdmittedPool string
 	Nominated                        string
-	Started                          time.Time
+	// Repairs means that the nomination is for a gang under repair that has no pod left to show it.
+	Repairs bool
+	Started time.Time
 	// GraceEnds is set once the pod is terminating.
 	GraceEnds time.Time
 	// Evicted is when Muster marked the pod as a victim. EvictedAlone means that the rest of its gang was to stay.

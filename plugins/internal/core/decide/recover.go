@@ -41,7 +41,8 @@ func UnfinishedEviction(g *cluster.Gang) []preempt.Victim {
 // MissingRooms returns one with no node for each member that a new leader finds a partly bound minimum or group to lack.
 func MissingRooms(v fit.View, g *cluster.Gang) (rooms []hold.Room) {
 	live := g.LivePods()
-	last := live[len(live)-1]
+	known := slices.Concat(g.Pending(), live)
+	last := known[len(known)-1]
 	until := last.BackfillUntil
 	placed, waiting := g.LiveTally(), g.Bindable()
 	for _, slot := range v.Holds.PodSlots(g) {

@@ -42,6 +42,9 @@ func (s *State) divideDemand() {
 // wait returns the gang's explanation, with what else its user should know.
 func (s *State) wait(g *gang) explain.Explanation {
 	e := g.explanation
+	if e.Reason == v1alpha1.WaitingForVictims && g.Live() == 0 && s.holds.UnderRepair(g.Gang) {
+		return e.And(explain.RepairNote)
+	}
 	if e.Reason != v1alpha1.WaitingForQuota && e.Reason != v1alpha1.WaitingForNodes {
 		return e
 	}

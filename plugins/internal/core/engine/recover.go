@@ -87,9 +87,10 @@ func (s *State) restoreRepair(g *gang) {
 	for _, p := range g.PodsThat(func(p *cluster.Pod) bool { return p.Phase() == cluster.Leaving }) {
 		s.lose(p)
 	}
-	if g.Live() == 0 || g.Need() == 0 && !g.Broken() {
+	if g.Live() == 0 && !slices.ContainsFunc(g.Pending(), func(p *cluster.Pod) bool { return p.Repairs }) || g.Need() == 0 && !g.Broken() {
 		return
 	}
+	s.store.NoteRun(g.Gang)
 	if !g.Spec().Succeeded {
 		g.past.NoteLoss("")
 	} else if len(g.Pending()) == 0 {

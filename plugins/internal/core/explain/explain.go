@@ -27,6 +27,10 @@ func (w Wait) And(note string) Wait {
 	return w
 }
 
+// RepairNote ends the message of a nominated pod whose gang has started, and lost all its pods since. Nothing else tells
+// the next leader of the repair.
+const RepairNote = "it replaces pods that it has lost"
+
 // Explanation is a wait with its numbers.
 type Explanation struct {
 	Wait

@@ -117,7 +117,7 @@ func (sim *simulation) create(like cluster.PodSpec) {
 	sim.created++
 	object.UID, object.CreationTimestamp = types.UID(fmt.Sprint("simulated-", sim.created)), metav1.NewTime(sim.View().Now())
 	like.Object, like.Revision = &object, sim.specs[like.GangKey].Revision
-	like.Nominated, like.GraceEnds, like.Evicted = "", time.Time{}, time.Time{}
+	like.Nominated, like.Repairs, like.GraceEnds, like.Evicted = "", false, time.Time{}, time.Time{}
 	if like.NodeName == "" {
 		sim.SetPod(like)
 	} else {

@@ -13,13 +13,13 @@ import (
 
 // HasRights is false only if the batch has a right to nothing that others have. It is far cheaper than Plan.
 func (p *Preemptor) HasRights() bool {
-	if slices.ContainsFunc(p.Holds.Reservations(), p.Precedes) {
+	if slices.ContainsFunc(p.Holds.Reservations(), p.Precedes) || p.hasEvicted() {
 		return true
 	}
 	if p.Batch.NeverPreempts() {
 		return len(p.Holds.Reservations()) > 0 && (p.MayBeGuaranteed() || p.aboveAnyQueue())
 	}
-	return p.outranksEnough() || p.MayBeGuaranteed() || len(p.overruns()) > 0 || p.anyOvertime() || p.aboveAnyQueue() || p.hasEvicted() ||
+	return p.outranksEnough() || p.MayBeGuaranteed() || len(p.overruns()) > 0 || p.anyOvertime() || p.aboveAnyQueue() ||
 		slices.ContainsFunc(p.Holds.All(), func(h *hold.Hold) bool { return p.outranks(h.Gang().Queue(), h.Gang()) })
 }
 

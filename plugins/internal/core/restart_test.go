@@ -1,0 +1,44 @@
+package core_test
+
+import (
+	"testing"
+
+	"muster.dev/muster/apis/v1alpha1"
+)
+
+// Random runs have found each of these ways to lose something at a restart.
+
+func TestAGangThatNeverPreemptsKeepsTheRoomThatItAwaitsThroughARestart(t *testing.T) {
+	w := nodesOf(t, 2)
+	w.queue("q", guaranteed(gpus(2)))
+	w.terminate(w.foreignPod(w.nodes[0].Name, gpus(2), true))
+	patient := w.gang("patient", 1, 2, in("q"), polite)
+	w.addGPUs(1)
+	w.gang("sibling", 1, 1, in("q"))
+	w.writeNominations()
+	w.restart()
+	w.rest()
+	w.waits(patient, v1alpha1.WaitingForVictims)
+}
+
+func TestAGangThatHasLostAllItsPodsKeepsWhatItHasEvictedForThroughARestart(t *testing.T) {
+	for name, edit := range map[string]func(*queue){"suspended": func(q *queue) { q.suspended = true }, "no longer guaranteed": guaranteed(gpus(1))} {
+		t.Run(name, func(t *testing.T) {
+			w := nodesOf(t, 2)
+			w.queue("q", guaranteed(gpus(2)))
+			fixed := w.gang("fixed", 1, 2, in("q"), priority(1), notPreemptible)
+			w.addGPUs(2)
+			w.terminate(w.foreignPod(w.nodes[1].Name, gpus(2), true))
+			w.loseNode(w.nodes[0].Name)
+			w.rest()
+			w.queue("q", edit)
+			w.rest()
+			w.waits(fixed, v1alpha1.WaitingForVictims)
+			w.writeNominations()
+			w.restart()
+			w.rest()
+			w.end(w.terminating())
+			w.runs(fixed, 1)
+		})
+	}
+}
