@@ -71,6 +71,7 @@ func newCommand() *cobra.Command {
 		queuesCommand(kube), gangsCommand(kube), whyCommand(kube),
 		historyCommand(kube), usageCommand(kube),
 		expediteCommand(kube), suspendCommand(kube), resumeCommand(kube), versionCommand(),
+		importCommand(kube),
 	)
 	completeFlag(root, "namespace", kube.completing(namespaceNames))
 	completeFlag(root, "context", kube.completeContexts)
