@@ -110,8 +110,9 @@ func TestImportedKueueQuotaHoldsInEachFlavor(t *testing.T) {
 	c.Follows(warnings, "label")
 
 	// 8 H100s and 4 more to borrow; 4 spot GPUs and the cohort's 2.
-	vision := c.Deploy("vision", replicas(10), gpus(2), in("vision"))
+	vision := c.Deploy("vision", replicas(7), gpus(2), in("vision"))
 	c.UsesIn("h100", "vision", gpus(12))
+	c.RestWaits(c.Deploy("overflow", replicas(4), gpus(2), in("vision")), WaitingForQuota)
 	c.UsesIn("spot", "vision", gpus(6))
 	c.RestWaits(vision, WaitingForQuota)
 
