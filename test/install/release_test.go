@@ -33,22 +33,36 @@ func TestRelease(t *testing.T) {
 	})
 
 	t.Run("image", func(t *testing.T) {
-		layout := untar(t, filepath.Join(dist, "muster-scheduler.tar"))
-		blob := func(d oci.Descriptor) string { return filepath.Join(layout, "blobs/sha256", d.Digest.Encoded()) }
-		image := readJSON[oci.Index](t, filepath.Join(layout, "index.json")).Manifests[0]
-		manifest := readJSON[oci.Manifest](t, blob(image))
-		config := readJSON[oci.Image](t, blob(manifest.Config)).Config
-
-		user, _, _ := strings.Cut(config.User, ":")
+		image := unpackImage(t, dist)
+		user, _, _ := strings.Cut(image.User, ":")
 		check(t, says(read(t, root(t), "manifests/install.yaml"),
-			fmt.Sprintf("image: \"muster-scheduler:%s\"", image.Annotations[oci.AnnotationRefName]), "runAsUser: "+user))
+			fmt.Sprintf("image: \"muster-scheduler:%s\"", image.tag), "runAsUser: "+user))
 
-		entrypoint := filepath.Join(untar(t, blob(manifest.Layers[0])), config.Entrypoint[0])
+		entrypoint := filepath.Join(image.root, image.Entrypoint[0])
 		check(t, says(run(t, command(t, dist, entrypoint, "--version")), version))
 		c := start(t, harness.Options{})
 		c.schedule(harness.SchedulerOptions{Binary: entrypoint})
 		c.runMainJob()
 	})
+}
+
+// unpackedImage has its whole filesystem under root.
+type unpackedImage struct {
+	oci.ImageConfig
+	tag, root string
+}
+
+func unpackImage(t *testing.T, dist string) unpackedImage {
+	t.Helper()
+	layout := untar(t, filepath.Join(dist, "muster-scheduler.tar"))
+	blob := func(d oci.Descriptor) string { return filepath.Join(layout, "blobs/sha256", d.Digest.Encoded()) }
+	top := readJSON[oci.Index](t, filepath.Join(layout, "index.json")).Manifests[0]
+	manifest := readJSON[oci.Manifest](t, blob(top))
+	image := unpackedImage{readJSON[oci.Image](t, blob(manifest.Config)).Config, top.Annotations[oci.AnnotationRefName], t.TempDir()}
+	for _, layer := range manifest.Layers {
+		run(t, command(t, image.root, "tar", "-xpf", blob(layer)))
+	}
+	return image
 }
 
 // checkPrograms runs the main job with nothing but the programs in a directory.
