@@ -3,15 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Installed apart from go.mod, so that its dependencies do not become ours.
-version=v0.23.0
-controller_gen=.tools/bin/controller-gen
-if [[ $("$controller_gen" --version 2>/dev/null) != "Version: $version" ]]; then
-	CGO_ENABLED=0 GOBIN=$PWD/.tools/bin go install "sigs.k8s.io/controller-tools/cmd/controller-gen@$version"
-fi
-
-"$controller_gen" object paths=./apis/...
-"$controller_gen" crd paths=./apis/v1alpha1 output:crd:dir=manifests/crds
+hack/tools.sh controller-gen -- controller-gen object paths=./apis/...
+hack/tools.sh controller-gen -- controller-gen crd paths=./apis/v1alpha1 output:crd:dir=manifests/crds
 
 # The stock pattern for a quantity admits 1e1.5, which Go cannot decode, and 1e999999999, which it takes
 # hours to. One such Queue would stop every informer. Markers cannot reach a map's values, hence this edit;

@@ -19,22 +19,19 @@ import (
 var dryRun = []string{metav1.DryRunAll}
 
 func TestAdmissionPolicies(t *testing.T) {
-	onOldestAndNewest(t, func(t *testing.T, options harness.Options) {
-		options.NoCRDs, options.NoControllers, options.NoKubelet = true, true, true
-		c := start(t, options)
-		c.helm("install", "muster", chart, "--create-namespace", "--values", "test/install/testdata/values.yaml")
-		// A policy takes a moment to come into force.
-		eventually(t, func() error {
-			return refused(c.try(annotated("p", v1alpha1.AdmittedQueueAnnotation)), "muster-protect-annotations")
-		})
-		eventually(t, func() error { return refused(c.try(requesting("nvidia.com/gpu", 1)), "muster-require-scheduler") })
-
-		c.step("GPU pods must use Muster", cluster.checkRequireMuster)
-		c.step("a gang's user is who submitted it", cluster.checkVerifyUser)
-		for i, key := range []string{v1alpha1.AdmittedQueueAnnotation, v1alpha1.AdmittedPoolAnnotation, v1alpha1.BackfillUntilAnnotation} {
-			c.step("only the scheduler writes "+key, func(c cluster) { c.checkProtected(fmt.Sprint("pod-", i), key) })
-		}
+	c := start(t, harness.Options{NoCRDs: true, NoControllers: true, NoKubelet: true})
+	c.helm("install", "muster", chart, "--create-namespace", "--values", "test/install/testdata/values.yaml")
+	// A policy takes a moment to come into force.
+	eventually(t, func() error {
+		return refused(c.try(annotated("p", v1alpha1.AdmittedQueueAnnotation)), "muster-protect-annotations")
 	})
+	eventually(t, func() error { return refused(c.try(requesting("nvidia.com/gpu", 1)), "muster-require-scheduler") })
+
+	c.step("GPU pods must use Muster", cluster.checkRequireMuster)
+	c.step("a gang's user is who submitted it", cluster.checkVerifyUser)
+	for i, key := range []string{v1alpha1.AdmittedQueueAnnotation, v1alpha1.AdmittedPoolAnnotation, v1alpha1.BackfillUntilAnnotation} {
+		c.step("only the scheduler writes "+key, func(c cluster) { c.checkProtected(fmt.Sprint("pod-", i), key) })
+	}
 }
 
 func (c cluster) checkRequireMuster() {

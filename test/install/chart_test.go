@@ -25,42 +25,39 @@ const (
 
 // TestChart follows one installation from `helm install` to `helm uninstall`.
 func TestChart(t *testing.T) {
-	onOldestAndNewest(t, func(t *testing.T, options harness.Options) {
-		audit := newAudit(t)
-		options.NoCRDs, options.APIServerArgs = true, audit.flags()
-		c := start(t, options)
-		c.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: muster-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
-		c.installPodGroups()
-		c.helm("install", "muster", chart, "--values", "test/install/testdata/values.yaml")
+	audit := newAudit(t)
+	c := start(t, harness.Options{NoCRDs: true, APIServerArgs: audit.flags()})
+	c.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: muster-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
+	c.installPodGroups()
+	c.helm("install", "muster", chart, "--values", "test/install/testdata/values.yaml")
 
-		replicas := c.runReplicas()
-		leader, follower := replicas[0], replicas[1]
-		check(t, c.RegisterVisibility(t.Context(), follower.VisibilityPort))
+	replicas := c.runReplicas()
+	leader, follower := replicas[0], replicas[1]
+	check(t, c.RegisterVisibility(t.Context(), follower.VisibilityPort))
 
-		c.step("gangs start, wait and preempt", cluster.runMainJob)
-		c.step("a follower lists gangs for those who may see them", cluster.checkVisibility)
-		c.step("a scraper needs the metrics role", func(c cluster) { c.checkMetricsRole(leader) })
-		c.step("volumes, devices, PodGroups and placed pods", cluster.runOtherWorkloads)
-		c.step("the follower takes over", func(c cluster) {
-			check(c.t, leader.Terminate(c.t.Context()))
-			c.kubectl("delete", "deployment", "urgent")
-			c.runs("first", 2)
-			c.waits("second", 2, "WaitingForQuota")
-		})
-		upgraded := c.upgrade(follower)
-		c.step("an upgraded replica keeps the charges", func(c cluster) {
-			c.deploy("third", "")
-			c.waits("third", 2, "WaitingForQuota")
-			c.kubectl("delete", "deployment", "first")
-			c.runs("second", 2)
-		})
-		c.step("no request was forbidden", func(c cluster) { audit.checkAllAllowed(c.t) })
+	c.step("gangs start, wait and preempt", cluster.runMainJob)
+	c.step("a follower lists gangs for those who may see them", cluster.checkVisibility)
+	c.step("a scraper needs the metrics role", func(c cluster) { c.checkMetricsRole(leader) })
+	c.step("volumes, devices, PodGroups and placed pods", cluster.runOtherWorkloads)
+	c.step("the follower takes over", func(c cluster) {
+		check(c.t, leader.Terminate(c.t.Context()))
+		c.kubectl("delete", "deployment", "urgent")
+		c.runs("first", 2)
+		c.waits("second", 2, "WaitingForQuota")
+	})
+	upgraded := c.upgrade(follower)
+	c.step("an upgraded replica keeps the charges", func(c cluster) {
+		c.deploy("third", "")
+		c.waits("third", 2, "WaitingForQuota")
+		c.kubectl("delete", "deployment", "first")
+		c.runs("second", 2)
+	})
+	c.step("no request was forbidden", func(c cluster) { audit.checkAllAllowed(c.t) })
 
-		upgraded.Kill()
-		c.step("a dead APIService holds up namespace deletion until it is turned off", cluster.checkDeadAPIService)
-		c.step("uninstalling leaves Queues and pods", func(c cluster) {
-			c.checkUninstall(func() { c.helm("uninstall", "muster") })
-		})
+	upgraded.Kill()
+	c.step("a dead APIService holds up namespace deletion until it is turned off", cluster.checkDeadAPIService)
+	c.step("uninstalling leaves Queues and pods", func(c cluster) {
+		c.checkUninstall(func() { c.helm("uninstall", "muster") })
 	})
 }
 

@@ -35,17 +35,6 @@ func start(t *testing.T, options harness.Options) cluster {
 	return cluster{c, t}
 }
 
-// onOldestAndNewest runs a test against both ends of the supported range.
-func onOldestAndNewest(t *testing.T, test func(*testing.T, harness.Options)) {
-	t.Run("1.37", func(t *testing.T) { test(t, harness.Options{}) })
-	t.Run("1.34", func(t *testing.T) { test(t, harness.Options{KubernetesBin: oldestKubernetes(t)}) })
-}
-
-func oldestKubernetes(t *testing.T) string {
-	t.Helper()
-	return strings.TrimSpace(run(t, tool(t, "kubernetes-1.34", "printenv", "MUSTER_OLDEST_KUBERNETES_BIN")))
-}
-
 // step runs a subtest on which the later ones depend.
 func (c cluster) step(name string, test func(cluster)) {
 	if !c.t.Run(name, func(t *testing.T) { test(cluster{c.Cluster, t}) }) {

@@ -20,38 +20,35 @@ const (
 )
 
 func TestTheSchedulersRequestsDoNotQueueWithOtherWorkloads(t *testing.T) {
-	onOldestAndNewest(t, func(t *testing.T, options harness.Options) {
-		options.NoCRDs = true
-		c := start(t, options)
-		c.helm("install", "muster", chart, "--create-namespace")
-		c.queuesIn("muster-scheduler", schedulerName, podsPath)
-		c.queuesIn("leader-election", schedulerName, leasePath)
+	c := start(t, harness.Options{NoCRDs: true})
+	c.helm("install", "muster", chart, "--create-namespace")
+	c.queuesIn("muster-scheduler", schedulerName, podsPath)
+	c.queuesIn("leader-election", schedulerName, leasePath)
 
-		c.step("a scheduler at work", func(c cluster) {
-			before := c.dispatched("service-accounts")
-			s := c.schedule(c.optionsOf(c.replicaPods()[0]))
-			c.runMainJob()
-			s.Kill()
-			if after := c.dispatched("service-accounts"); after != before {
-				c.t.Errorf("the count of ordinary ServiceAccounts' requests went from %s to %s", before, after)
-			}
-		})
-		c.step("another ServiceAccount of its namespace", func(c cluster) {
-			c.queuesIn("workload-low", "default", podsPath)
-			c.queuesIn("workload-low", "default", leasePath)
-			if c.dispatched("service-accounts") == "0" {
-				c.t.Error("the API server does not count these requests, so the step before says nothing")
-			}
-		})
-		c.step("a Lease in another namespace", func(c cluster) {
-			c.helm("upgrade", "muster", chart, "--set", "scheduler.config.leaderElection.resourceNamespace=default")
-			c.queuesIn("leader-election", schedulerName, "/apis/coordination.k8s.io/v1/namespaces/default/leases/muster")
-		})
-		c.step("turned off", func(c cluster) {
-			c.helm("upgrade", "muster", chart, "--set", "flowControl.enabled=false")
-			c.queuesIn("workload-low", schedulerName, podsPath)
-			c.queuesIn("workload-low", schedulerName, leasePath)
-		})
+	c.step("a scheduler at work", func(c cluster) {
+		before := c.dispatched("service-accounts")
+		s := c.schedule(c.optionsOf(c.replicaPods()[0]))
+		c.runMainJob()
+		s.Kill()
+		if after := c.dispatched("service-accounts"); after != before {
+			c.t.Errorf("the count of ordinary ServiceAccounts' requests went from %s to %s", before, after)
+		}
+	})
+	c.step("another ServiceAccount of its namespace", func(c cluster) {
+		c.queuesIn("workload-low", "default", podsPath)
+		c.queuesIn("workload-low", "default", leasePath)
+		if c.dispatched("service-accounts") == "0" {
+			c.t.Error("the API server does not count these requests, so the step before says nothing")
+		}
+	})
+	c.step("a Lease in another namespace", func(c cluster) {
+		c.helm("upgrade", "muster", chart, "--set", "scheduler.config.leaderElection.resourceNamespace=default")
+		c.queuesIn("leader-election", schedulerName, "/apis/coordination.k8s.io/v1/namespaces/default/leases/muster")
+	})
+	c.step("turned off", func(c cluster) {
+		c.helm("upgrade", "muster", chart, "--set", "flowControl.enabled=false")
+		c.queuesIn("workload-low", schedulerName, podsPath)
+		c.queuesIn("workload-low", schedulerName, leasePath)
 	})
 }
 

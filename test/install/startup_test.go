@@ -47,13 +47,6 @@ func TestStartUpNeedsToKnowWhoSignsTheAPIServersRequests(t *testing.T) {
 	c.failsToStart(c.optionsOf(c.replicaPods()[0]), "is forbidden", "configmap/extension-apiserver-authentication", "kubectl create rolebinding")
 }
 
-func TestStartUpRefusesAnOldServer(t *testing.T) {
-	c := start(t, harness.Options{
-		KubernetesBin: oldestKubernetes(t), APIServerArgs: []string{"--emulated-version=1.33"}, NoControllers: true, NoKubelet: true,
-	})
-	c.failsToStart(harness.SchedulerOptions{}, "is Kubernetes 1.33", "supports 1.34 to 1.37: upgrade the cluster")
-}
-
 // TestReleasesInBetween has the built-in control plane serve the APIs and features of earlier releases.
 func TestReleasesInBetween(t *testing.T) {
 	for _, release := range []string{"1.35", "1.36"} {

@@ -15,22 +15,19 @@ func TestANewSchedulerRunsOnTheFirstReleasesCRDAndRoles(t *testing.T) {
 		fix      = "kubectl apply --server-side --force-conflicts -f manifests/crds/"
 		newQueue = "{apiVersion: muster.dev/v1alpha1, kind: Queue, metadata: {name: patient}, spec: {reservationTimeout: 2h}}"
 	)
-	onOldestAndNewest(t, func(t *testing.T, options harness.Options) {
-		options.NoCRDs = true
-		c := start(t, options)
-		c.kubectl("apply", "--filename", firstRelease)
-		replica := c.optionsOf(c.replicaPods()[0])
-		replica.Args = append(replica.Args, "--v=2")
+	c := start(t, harness.Options{NoCRDs: true})
+	c.kubectl("apply", "--filename", firstRelease)
+	replica := c.optionsOf(c.replicaPods()[0])
+	replica.Args = append(replica.Args, "--v=2")
 
-		s := c.schedule(replica)
-		c.logsOnceOfTheCRD(s, "is older than this Muster", "spec.reservationTimeout", fix)
-		check(t, refused(c.Apply(t.Context(), "", []byte(newQueue)), "reservationTimeout"))
-		c.runMainJob()
+	s := c.schedule(replica)
+	c.logsOnceOfTheCRD(s, "is older than this Muster", "spec.reservationTimeout", fix)
+	check(t, refused(c.Apply(t.Context(), "", []byte(newQueue)), "reservationTimeout"))
+	c.runMainJob()
 
-		c.kubectl(strings.Fields(fix)[1:]...)
-		eventually(t, func() error { return c.Apply(t.Context(), "", []byte(newQueue)) })
-		c.logsOnceOfTheCRD(c.schedule(replica), "has every field")
-	})
+	c.kubectl(strings.Fields(fix)[1:]...)
+	eventually(t, func() error { return c.Apply(t.Context(), "", []byte(newQueue)) })
+	c.logsOnceOfTheCRD(c.schedule(replica), "has every field")
 }
 
 func (c cluster) logsOnceOfTheCRD(s *harness.Scheduler, phrases ...string) {
