@@ -69,7 +69,7 @@ func newCommand() *cobra.Command {
 	kube.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		queuesCommand(kube), gangsCommand(kube), whyCommand(kube),
-		historyCommand(kube), usageCommand(kube),
+		historyCommand(kube), usageCommand(kube), dashboardCommand(kube),
 		expediteCommand(kube), suspendCommand(kube), resumeCommand(kube), versionCommand(),
 		importCommand(kube),
 	)

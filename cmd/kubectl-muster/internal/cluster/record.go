@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 )
@@ -73,6 +74,11 @@ func (c *Client) histories(ctx context.Context, namespace, name string) (*visibi
 		err = c.askRecord(ctx, namespace, "ganghistories", selected, list)
 	}
 	return list, c.recordError(ctx, namespace, err)
+}
+
+// GangHistory finds the gangs that have had exactly this name.
+func (c *Client) GangHistory(ctx context.Context, gang types.NamespacedName) (*visibilityv1alpha1.GangHistoryList, error) {
+	return c.histories(ctx, gang.Namespace, gang.Name)
 }
 
 // History finds the gangs of a workload that need not exist any more. The kind may be empty.

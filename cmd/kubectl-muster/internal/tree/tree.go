@@ -30,6 +30,9 @@ type Node struct {
 	state         string
 }
 
+// State starts with "Open" unless the queue is invalid or suspended.
+func (n Node) State() string { return n.state }
+
 // New arranges the named queues and their descendants, or all queues. One whose parent is missing is drawn
 // as a root, and so is the first of a cycle.
 func New(queues cluster.Queues, names ...string) Tree {
