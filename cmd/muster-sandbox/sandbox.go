@@ -64,7 +64,7 @@ func (s *sandbox) serve(ctx context.Context, cluster *harness.Cluster, bin strin
 		return err
 	}
 	fmt.Fprintf(s.out, "\nThe sandbox is up, with its logs in %s. In another terminal:\n\n", cluster.Dir)
-	fmt.Fprintf(s.out, "  export KUBECONFIG=%s\n  export PATH=%q\n\nCtrl-C stops it.\n", cluster.Kubeconfig, bin+":$PATH")
+	fmt.Fprintf(s.out, "  export KUBECONFIG=%s\n  export PATH=%q\n  kubectl-muster dashboard   # prints the link to a live page\n\nCtrl-C stops it.\n", cluster.Kubeconfig, bin+":$PATH")
 
 	return firstToEnd(ctx, append([]*harness.Process{scheduler.Process, cluster.APIServer}, cluster.Operators...))
 }

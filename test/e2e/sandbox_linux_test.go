@@ -110,6 +110,7 @@ func TestSandboxShowsTheDemoAndLeavesNothingBehind(t *testing.T) {
 		`deployment-chat .*Running`,
 		`deployment-llm .*WaitingForNodes`,
 		`kubectl muster why deployment/llm`,
+		`kubectl-muster dashboard`,
 		`24 nvidia.com/gpu\) in pool "h100", but 1 of 3 pods fit.*no room in pool "a100"`,
 		`in a100 +█+ +8 +0 +8 `,
 		`deviceclass.resource.kubernetes.io/gpu.example.com .* 8 `,
