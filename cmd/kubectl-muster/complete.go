@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	musterv1alpha1 "muster.dev/muster/apis/v1alpha1"
@@ -63,7 +64,13 @@ func namespaceNames(ctx context.Context, c completion) ([]string, error) {
 
 func queueNames(ctx context.Context, c completion) ([]string, error) {
 	names, err := c.client.Names(ctx, musterv1alpha1.SchemeGroupVersion.WithResource("queues"), "")
-	if !slices.Contains(names, musterv1alpha1.DefaultQueue) {
+	if apierrors.IsForbidden(err) {
+		var forest cluster.Forest
+		forest, err = c.client.Forest(ctx, c.namespace)
+		for i := range forest.Queues {
+			names = append(names, forest.Queues[i].Name)
+		}
+	} else if !slices.Contains(names, musterv1alpha1.DefaultQueue) {
 		names = append(names, musterv1alpha1.DefaultQueue)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(c.args, name) }), err
@@ -74,6 +81,32 @@ func gangNames(ctx context.Context, c completion) ([]string, error) {
 	var names []string
 	for _, gang := range line.Gangs {
 		names = append(names, gang.Name)
+	}
+	return names, err
+}
+
+// subjectRefs adds what only "why" takes.
+func subjectRefs(ctx context.Context, c completion) ([]string, error) {
+	kind, _, slashed := strings.Cut(c.prefix, "/")
+	prefix := kind + "/"
+	if len(c.args) == 1 {
+		kind, prefix = c.args[0], ""
+	}
+	list := nodeNames
+	switch {
+	case len(c.args) == 0 && !slashed:
+		kinds, err := workloadRefs(ctx, c)
+		return append(kinds, "queue/", "node/"), err
+	case len(c.args) > 1:
+		return nil, nil
+	case isQueueKind(kind):
+		list = queueNames
+	case !isNodeKind(kind):
+		return workloadRefs(ctx, c)
+	}
+	names, err := list(ctx, c)
+	for i := range names {
+		names[i] = prefix + names[i]
 	}
 	return names, err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 	"muster.dev/muster/cmd/kubectl-muster/internal/cluster"
@@ -19,22 +20,26 @@ var phases = []string{string(visibilityv1alpha1.Pending), string(visibilityv1alp
 
 func gangsCommand(kube kubeFlags) *cobra.Command {
 	var (
-		display       display
-		query         cluster.Query
-		phase         string
-		allNamespaces bool
+		display         display
+		query           cluster.Query
+		phase, selector string
+		allNamespaces   bool
 	)
 	command := &cobra.Command{
 		Use:     "gangs [GANG]",
 		Aliases: []string{"gang"},
 		Short:   "Show the line: each queue's pending gangs in the order they will be tried, then its running ones",
 		Example: `  kubectl muster gangs
-  kubectl muster gangs -A --queue research --phase pending`,
+  kubectl muster gangs -A --queue research --phase pending
+  kubectl muster gangs -l project=vision -o wide`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: kube.completing(gangNames),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if query.Phase, err = phaseNamed(phase); err != nil {
 				return err
+			}
+			if query.Labels, err = labels.Parse(selector); err != nil {
+				return fmt.Errorf("--selector is %q, which is no label selector: %w", selector, err)
 			}
 			client, namespace, err := kube.connect()
 			if err != nil {
@@ -52,6 +57,7 @@ func gangsCommand(kube kubeFlags) *cobra.Command {
 	display.addTo(command)
 	command.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "Show the gangs of every namespace")
 	command.Flags().StringVarP(&query.Queue, "queue", "q", "", "Show only this queue's gangs")
+	command.Flags().StringVarP(&selector, "selector", "l", "", "Show only the gangs whose owner has these labels, as in team=vision,tier!=test")
 	command.Flags().StringVar(&phase, "phase", "", "Show only gangs in this phase: "+strings.Join(phases, ", "))
 	completeFlag(command, "queue", kube.completing(queueNames))
 	completeFlag(command, "phase", cobra.FixedCompletions(phases, cobra.ShellCompDirectiveNoFileComp))
@@ -108,7 +114,7 @@ func gangRows(gangs []visibilityv1alpha1.Gang, namespaces, wide bool, now time.T
 		rows = append(rows, append(place, always...))
 	}
 	add([]string{"QUEUE", "POSITION"}, "NAMESPACE",
-		[]string{"GANG", "PHASE", "BOUND", "PRIORITY", "REASON", "START", "AGE"}, []string{"REQUESTS", "MESSAGE"})
+		[]string{"GANG", "PHASE", "BOUND", "PRIORITY", "REASON", "START", "AGE"}, []string{"USER", "PODS", "REQUESTS", "LABELS", "MESSAGE"})
 	for _, gang := range gangs {
 		status := gang.Status
 		start := "-"
@@ -121,7 +127,10 @@ func gangRows(gangs []visibilityv1alpha1.Gang, namespaces, wide bool, now time.T
 		add([]string{cmp.Or(status.Queue, "?"), positive(status.Position, "-")}, gang.Namespace, []string{
 			gang.Name, string(status.Phase), fmt.Sprint(status.Bound, "/", positive(status.MinMember, "?")), fmt.Sprint(status.Priority),
 			cmp.Or(string(status.Reason), "-"), start, terminal.Age(gang.CreationTimestamp, now),
-		}, []string{cmp.Or(terminal.Amounts(status.Requests), "-"), cmp.Or(status.Message, "-")})
+		}, []string{
+			cmp.Or(status.User, "-"), fmt.Sprint(status.Members), cmp.Or(terminal.Amounts(status.Requests), "-"),
+			cmp.Or(labels.Set(gang.Labels).String(), "-"), cmp.Or(status.Message, "-"),
+		})
 	}
 	return rows
 }

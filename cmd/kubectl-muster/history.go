@@ -56,12 +56,7 @@ and when it ended. The workload, its pods and its events need not exist any more
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-func warnings(coverage visibilityv1alpha1.Coverage) (notices []string) {
-	for _, problem := range coverage.Problems {
-		notices = append(notices, "Warning: "+problem+".")
-	}
-	return notices
-}
+func warnings(coverage visibilityv1alpha1.Coverage) []string { return asWarnings(coverage.Problems) }
 
 func historyAnswer(list *visibilityv1alpha1.GangHistoryList) answer {
 	list.SetGroupVersionKind(visibilityv1alpha1.SchemeGroupVersion.WithKind("GangHistoryList"))

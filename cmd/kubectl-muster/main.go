@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -35,7 +36,10 @@ func run(ctx context.Context, root *cobra.Command, argv []string) int {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
 	root.SetArgs(args)
-	if err := root.ExecuteContext(ctx); err != nil {
+	err := root.ExecuteContext(ctx)
+	if status, concluded := errors.AsType[exitStatus](err); concluded {
+		return int(status)
+	} else if err != nil {
 		fmt.Fprintln(root.ErrOrStderr(), "error:", terminal.Escape(err.Error()))
 		return 1
 	}
@@ -68,7 +72,7 @@ func newCommand() *cobra.Command {
 	kube := kubeFlags{genericclioptions.NewConfigFlags(true)}
 	kube.AddFlags(root.PersistentFlags())
 	root.AddCommand(
-		queuesCommand(kube), gangsCommand(kube), whyCommand(kube),
+		queuesCommand(kube), gangsCommand(kube), whyCommand(kube), tryCommand(kube), nodesCommand(kube),
 		historyCommand(kube), usageCommand(kube), dashboardCommand(kube),
 		expediteCommand(kube), suspendCommand(kube), resumeCommand(kube), versionCommand(),
 		importCommand(kube),

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -82,7 +81,7 @@ func bareQueueNames(args []string) []string {
 	for i, arg := range args {
 		names[i] = arg
 		kind, name, qualified := strings.Cut(arg, "/")
-		if qualified && slices.Contains([]string{"queue", "queues", "mq"}, strings.TrimSuffix(kind, ".muster.dev")) {
+		if qualified && isQueueKind(kind) {
 			names[i] = name
 		}
 	}

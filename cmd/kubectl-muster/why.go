@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,13 +18,16 @@ func whyCommand(kube kubeFlags) *cobra.Command {
 		Use:   "why (KIND/NAME | KIND NAME | NAME)",
 		Short: "Explain why a workload waits, and what you can do",
 		Long: `Explain why a workload waits: its position, what is ahead, what is short and by how much, what rules
-out which nodes, whose exit it awaits, who has evicted it, and what you can do. Slips in its manifest are
-pointed out too.
+out which nodes, whose exit it awaits, who has evicted it, and what you can do. The scheduler tries changes to
+it, and only those that would help are offered. Slips in its manifest are pointed out too.
 
-KIND is pod, gang, podgroup, or any kind that owns pods, such as deployment, statefulset, job or jobset.`,
+KIND is pod, gang, podgroup, or any kind that owns pods, such as deployment, statefulset, job or jobset.
+With queue it explains what a queue has and what its line waits for, and with node why a node's room is idle.`,
 		Example: `  kubectl muster why deployment/llm
-  kubectl muster why job/train -n vision --watch`,
-		ValidArgsFunction: kube.completing(workloadRefs),
+  kubectl muster why job/train -n vision --watch
+  kubectl muster why queue/research
+  kubectl muster why node/gpu-7`,
+		ValidArgsFunction: kube.completing(subjectRefs),
 		RunE: func(command *cobra.Command, args []string) error {
 			kind, name, err := parseRef(args)
 			if err != nil {
@@ -35,23 +37,39 @@ KIND is pod, gang, podgroup, or any kind that owns pods, such as deployment, sta
 			if err != nil {
 				return err
 			}
+			var adviser explain.Adviser
 			return display.show(command, func(ctx context.Context) (answer, error) {
+				switch {
+				case isQueueKind(kind):
+					report, err := explain.Queue(ctx, client, namespace, name)
+					return answer{object: report, text: report.Write, notices: fallbackNotice(report.Outage)}, err
+				case isNodeKind(kind):
+					report, err := explain.Node(ctx, client, namespace, name)
+					return answer{object: report, text: report.Write}, err
+				}
 				workload, err := client.Workload(ctx, namespace, kind, name)
 				if err != nil {
 					return answer{}, err
 				}
-				facts, err := explain.Gather(ctx, client, workload)
+				facts, err := explain.Gather(ctx, client, workload, &adviser)
 				if err != nil {
 					return answer{}, err
 				}
 				report := facts.Report()
-				text := func(w io.Writer, _ bool, now time.Time) { report.Write(w, now) }
-				return answer{object: report, text: text, notices: fallbackNotice(report.Outage)}, nil
+				return answer{object: report, text: report.Write, notices: fallbackNotice(report.Outage)}, nil
 			})
 		},
 	}
 	display.addTo(command)
 	return command
+}
+
+func isQueueKind(word string) bool {
+	return slices.Contains([]string{"queue", "queues", "mq"}, strings.TrimSuffix(strings.ToLower(word), ".muster.dev"))
+}
+
+func isNodeKind(word string) bool {
+	return slices.Contains([]string{"node", "nodes", "no"}, strings.ToLower(word))
 }
 
 // parseRef returns no kind for a bare name.

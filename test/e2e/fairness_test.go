@@ -48,7 +48,7 @@ func TestUserLimitHoldsUntilADeletedJobsPodsAreGone(t *testing.T) {
 	c.Runs(c.Job("other", gpus(4), in("team"), of("bob")), 1)
 	c.Waits(c.Job("nobody", gpus(1), in("team"), of(" ")), InvalidSpec, "muster.dev/user", "must be a user's name")
 	admin := c.AdminShell()
-	admin.Shows("muster why job/second", "User: ann", "4 nvidia.com/gpu under the userLimit of queue team", "raise spec.userLimit")
+	admin.Shows("muster why job/second", "User: ann", "4 nvidia.com/gpu under the userLimit of queue team", "Only the gangs of user ann count")
 	admin.Shows("muster queues team", "for each user - - - 4")
 
 	c.Delete(first)

@@ -48,11 +48,22 @@ func (c *testCluster) AdminShell() shell {
 // TenantShell is that of a user who may read these resources, such as "jobs.batch", in the test's namespace only.
 func (c *testCluster) TenantShell(resources ...string) shell {
 	c.t.Helper()
+	return c.shellAllowedTo([]string{"get", "list"}, resources)
+}
+
+// SubmitterShell is TenantShell with the right to create them too.
+func (c *testCluster) SubmitterShell(resources ...string) shell {
+	c.t.Helper()
+	return c.shellAllowedTo([]string{"get", "list", "create"}, resources)
+}
+
+func (c *testCluster) shellAllowedTo(verbs, resources []string) shell {
+	c.t.Helper()
 	user := fmt.Sprint("tenant-", namespaceCount.Add(1))
 	role := &rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Name: user}}
 	for _, qualified := range resources {
 		resource, group, _ := strings.Cut(qualified, ".")
-		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: []string{"get", "list"}})
+		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs})
 	}
 	_, err := c.Client.RbacV1().Roles(c.Namespace).Create(c.ctx, role, metav1.CreateOptions{})
 	c.Must(err)
@@ -115,17 +126,21 @@ func (s shell) prints(line string, succeeds bool, phrases []string) (got transcr
 		if got = s.Run(line); (got.err == nil) != succeeds {
 			return fmt.Errorf("kubectl %s ended with %q:\n%s", line, fmt.Sprint(got.err), got)
 		}
-		rest := got.String()
-		for _, phrase := range phrases {
-			var found bool
-			if _, rest, found = strings.Cut(rest, phrase); !found {
-				return fmt.Errorf("kubectl %s does not show %q in its turn:\n%s", line, phrase, got)
-			}
-		}
-		return nil
+		return got.hasInTurn(line, phrases)
 	})
 	s.c.t.Logf("$ kubectl %s\n%s", line, got)
 	return got
+}
+
+func (t transcript) hasInTurn(line string, phrases []string) error {
+	rest := t.String()
+	for _, phrase := range phrases {
+		var found bool
+		if _, rest, found = strings.Cut(rest, phrase); !found {
+			return fmt.Errorf("kubectl %s does not show %q in its turn:\n%s", line, phrase, t)
+		}
+	}
+	return nil
 }
 
 // Omits checks that none of the phrases was printed.

@@ -47,7 +47,7 @@ func TestKubectlShowsTheTreeTheLineAndTheEstimate(t *testing.T) {
 	admin.Shows("muster why deployment/llm", "deployment/llm is waiting, at position 2 in queue research.",
 		"Ahead: 1. "+c.Namespace+"/job-next", "Reason: WaitingForQuota",
 		"Short of: 4 nvidia.com/gpu under the limit of queue research", "limit 16, used 12", "Start: estimated in 1",
-		"What you can do:", "raise spec.limit of queue research")
+		"What you can do:", "With a minimum of 1 pod in place of 2, it would start now.", "Wait: it can start as it is")
 	admin.Shows("muster why job next", "Start: estimated in 5")
 	admin.Shows("muster why train -o json", `"summary": "job/train is running."`)
 	admin.Fails("muster why deployment/nothing", `"nothing" not found`)
@@ -69,8 +69,8 @@ func TestKubectlWhyNamesConstraintsAndVictims(t *testing.T) {
 	wide := c.StatefulSet("wide", gangOf(2), gpus(8))
 	c.Waits(wide, WaitingForNodes)
 	for _, ref := range []string{"statefulset/wide", "sts/wide", "pod/wide-0", "gang/statefulset-wide"} {
-		got := admin.Shows("muster why "+ref, "position 1", "WaitingForNodes", "room for 1 member", "8 nvidia.com/gpu", "Ruled out:", "1 of the 2 members fitted", "tolerations")
-		c.Must(mentions(got.stdout, "2 nodes: node(s) had untolerated taint", "2 nodes: Insufficient nvidia.com/gpu"))
+		got := admin.Shows("muster why "+ref, "waiting will not help", "position 1", "WaitingForNodes", "room for 1 pod", "8 nvidia.com/gpu", "Ruled out:", "With a minimum of 1 pod")
+		c.Must(mentions(got.stdout, "2 nodes had untolerated taint", "2 nodes: a taint that", "2 nodes: too little free nvidia.com/gpu"))
 	}
 	c.Delete(wide)
 
@@ -166,7 +166,7 @@ func TestKubectlFallsBackWhenTheAPIIsDownOrOff(t *testing.T) {
 
 	fallsBack := func(outage string) {
 		admin.Shows("muster gangs", "q - job-train Pending 0/? 0 WaitingForQuota", "q - deployment-llm Running 2/?", outage)
-		admin.Shows("muster why job/train", "is waiting", "WaitingForQuota", "nvidia.com/gpu", "What you can do", outage)
+		admin.Shows("muster why job/train", "is waiting", "WaitingForQuota", "nvidia.com/gpu", outage)
 		admin.Shows("muster queues", "q nvidia.com/gpu", "8 0 - 8 1 1", outage)
 		if got := essentials(printedJSON[visibilityv1alpha1.GangList](admin, "muster gangs -A -o json").Items); !slices.Equal(got, want) {
 			t.Errorf("the pods tell:\n%s\nthe API told:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))

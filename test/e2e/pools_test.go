@@ -25,7 +25,7 @@ func TestAPoolsLimitBindsPodsThatSelectNothing(t *testing.T) {
 		`muster_queue_pool_limit{pool="h100",queue="org",resource="nvidia.com/gpu"}`: 8,
 		`muster_queue_used{queue="org",resource="nvidia.com/gpu"}`:                   16,
 	})
-	c.AdminShell().Shows("muster why job/picky", "8 nvidia.com/gpu in pool h100 under the limit of queue org", "limit 8, used 8", "spec.pools")
+	c.AdminShell().Shows("muster why job/picky", "8 nvidia.com/gpu in pool h100 under the limit of queue org", "limit 8, used 8", "Wait: it can start as it is")
 }
 
 func TestAPoolsGuaranteeReclaimsThereAlone(t *testing.T) {

@@ -3,101 +3,106 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	musterv1alpha1 "muster.dev/muster/apis/v1alpha1"
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
+	"muster.dev/muster/cmd/kubectl-muster/internal/terminal"
 )
 
-const (
-	askForLess     = "Ask for less: lower " + musterv1alpha1.MinMemberAnnotation + " or the pods' requests."
-	higherPriority = "Set a higher priorityClassName, to go before this queue's gangs of lower priority and evict them if need be."
-	otherQueue     = "Name another queue in the annotation " + musterv1alpha1.QueueAnnotation + "."
-)
+// advice has what the scheduler has tried, between the hints that are true without a trial. It holds no guess.
+func (f Facts) advice(gang *visibilityv1alpha1.Gang) []string {
+	advice := f.hints(&gang.Status)
+	if trial := f.Trials[gang.Name]; trial.Gang != nil {
+		return append(append(advice, proven(trial.Gang)...), patience(trial.Gang)...)
+	}
+	return advice
+}
 
-// advice says what the user can do, likeliest first.
-func (f Facts) advice(status *visibilityv1alpha1.GangStatus) []string {
+func proven(gang *visibilityv1alpha1.TrialGang) (advice []string) {
+	for _, a := range gang.Advice {
+		advice = append(advice, a.Message)
+	}
+	return advice
+}
+
+// patience says whether waiting would do.
+func patience(gang *visibilityv1alpha1.TrialGang) []string {
+	switch reason := gang.Status.Reason; {
+	case gang.Outcome == visibilityv1alpha1.Starts || gang.Outcome == visibilityv1alpha1.Preempts:
+		return []string{"Wait a moment: there is a way to start it now."}
+	case !lacksRoom(reason):
+		return nil
+	case gang.Outcome == visibilityv1alpha1.Waits:
+		return []string{"Wait: it can start as it is, once other work has made room and its turn has come."}
+	case len(gang.Advice) == 0 && reason == musterv1alpha1.WaitingForNodes:
+		return []string{"Change what rules out the nodes, or have an administrator add some that suit it. No smaller size or other pool that was tried would start."}
+	}
+	return nil
+}
+
+func lacksRoom(reason musterv1alpha1.Reason) bool {
+	return reason == musterv1alpha1.WaitingForQuota || reason == musterv1alpha1.WaitingForNodes || reason == musterv1alpha1.BehindQueueHead
+}
+
+// hints each name something without which the gang cannot start where it is.
+func (f Facts) hints(status *visibilityv1alpha1.GangStatus) []string {
 	if status.Phase == visibilityv1alpha1.Evicting {
 		return []string{"Nothing: once its pods have exited and are replaced, it waits again with its original creation time."}
 	}
-	limiting := status.Queue
-	if status.Shortfall != nil {
-		limiting = cmp.Or(status.Shortfall.Queue, limiting)
-	}
-	raiseLimit := fmt.Sprintf("Have an administrator raise spec.limit of queue %s.", limiting)
-
-	if status.Shortfall != nil && status.Shortfall.Pool != "" {
-		raiseLimit = fmt.Sprintf("Have an administrator raise the limit of pool %s in spec.pools of queue %s.", status.Shortfall.Pool, limiting)
-	}
-	if status.Shortfall != nil && status.Shortfall.User != "" {
-		raiseLimit = fmt.Sprintf("Have an administrator raise spec.userLimit of queue %s.", limiting)
-		if status.Reason == musterv1alpha1.WaitingForQuota {
-			return append(f.ownGangs(status), askForLess, raiseLimit)
-		}
-	}
+	events := "kubectl get events -n " + f.Workload.Namespace
 	switch status.Reason {
 	case musterv1alpha1.WaitingForMembers:
 		if status.Members == 0 && len(f.evictions()) > 0 {
-			return []string{"Wait for its owner to create its pods again. If this lasts, see why: kubectl get events -n " + f.Workload.Namespace}
+			return []string{"Wait for its owner to create its pods again. If this lasts, see why: " + events}
 		}
-		return []string{"Make sure that enough pods exist and have no scheduling gates, or lower the minimum."}
 	case musterv1alpha1.InvalidSpec:
 		return []string{"Correct what the message quotes. If that is on the pods, they have to be replaced."}
 	case musterv1alpha1.QueueNotFound:
 		return f.missingQueue(status.Queue)
 	case musterv1alpha1.QueueNotAllowed:
-		return []string{otherQueue, fmt.Sprintf("Have an administrator select namespace %s in spec.namespaceSelector of queue %s and those above it.", f.Workload.Namespace, status.Queue)}
+		return []string{fmt.Sprintf("To use queue %s, have an administrator select namespace %s in spec.namespaceSelector of that queue and those above it.",
+			status.Queue, f.Workload.Namespace)}
 	case musterv1alpha1.QueueSuspended:
-		return append(f.resumptions(status.Queue), otherQueue)
+		return f.resumptions(status.Queue)
 	case musterv1alpha1.ExceedsQueueLimit:
-		return []string{"Do not wait: it would pass the limit even in an empty queue.", askForLess, raiseLimit}
+		return raiseLimit(status.Shortfall)
 	case musterv1alpha1.WaitingForQuota:
-		return []string{fmt.Sprintf("Wait for gangs of queue %s to finish.", limiting), askForLess, higherPriority, raiseLimit}
-	case musterv1alpha1.BehindQueueHead:
-		return []string{"Wait for the gangs ahead: the queue is StrictFIFO, so none may be passed.", higherPriority}
-	case musterv1alpha1.WaitingForNodes:
-		return nodeAdvice(status)
+		if short := status.Shortfall; short != nil && short.User != "" {
+			return []string{fmt.Sprintf("Only the gangs of user %s count against that limit of queue %s, so ending other users' would not free any of it.", short.User, short.Queue)}
+		}
 	case musterv1alpha1.WaitingForVictims:
 		return []string{"Wait: the room is reserved, and it starts once the pods in that room have exited."}
 	case musterv1alpha1.Starting:
-		return []string{"Wait a moment. If this lasts, see whether its volumes bind: kubectl get events -n " + f.Workload.Namespace}
+		return []string{"Wait a moment. If this lasts, see whether its volumes bind: " + events}
 	}
 	return nil
 }
 
-// ownGangs is for a gang that waits for its user's limit.
-func (f Facts) ownGangs(status *visibilityv1alpha1.GangStatus) []string {
-	advice := []string{fmt.Sprintf("Wait for the gangs of user %s in queue %s to finish, or end one: other users' gangs make no difference.",
-		status.Shortfall.User, status.Shortfall.Queue)}
-	if status.User == "" {
-		advice = append(advice, fmt.Sprintf("If others use namespace %s too, put your own name in the annotation %s.", f.Workload.Namespace, musterv1alpha1.UserAnnotation))
+// raiseLimit leaves it to the message whether the bound is a limit, or the guarantee of a gang that is not preemptible.
+func raiseLimit(short *visibilityv1alpha1.Shortfall) []string {
+	if short == nil || len(short.Resources) == 0 {
+		return nil
 	}
-	return advice
-}
-
-func nodeAdvice(status *visibilityv1alpha1.GangStatus) []string {
-	advice := []string{"Wait for other gangs to finish, or add nodes.", askForLess}
-	if shortfall := status.Shortfall; shortfall != nil && status.Phase == visibilityv1alpha1.Pending && shortfall.Members > 0 && shortfall.Members < status.MinMember {
-		advice[1] = fmt.Sprintf("Ask for less: %d of the %d members fitted, if %s may be that low.",
-			status.MinMember-shortfall.Members, status.MinMember, musterv1alpha1.MinMemberAnnotation)
+	whose := "queue " + short.Queue
+	if short.User != "" {
+		whose = "each user of " + whose
 	}
-	if ruledOutByConstraint(status.Shortfall) {
-		advice = append(advice, "Relax what rules out nodes: selectors, affinity, tolerations, volumes or "+musterv1alpha1.TopologyRequiredAnnotation+".")
+	if short.Pool != "" {
+		whose += " in pool " + short.Pool
 	}
-	return append(advice, higherPriority)
+	return []string{fmt.Sprintf("To run it as it is, an administrator has to allow %s at least %s more.", whose, terminal.Amounts(short.Resources))}
 }
 
 func (f Facts) missingQueue(name string) []string {
 	if lineage := f.Queues.Lineage(name); len(lineage) > 0 {
-		return []string{fmt.Sprintf("Have an administrator correct spec.parent of queue %s.", lineage[len(lineage)-1].Name), otherQueue}
+		return []string{fmt.Sprintf("Have an administrator correct queue %s, or the one above it that the message names.", name)}
 	}
 	var names []string
 	for _, queue := range f.Queues {
 		names = append(names, queue.Name)
 	}
 	advice := []string{"Name a queue that exists in the annotation " + musterv1alpha1.QueueAnnotation + ", or have an administrator create this one."}
-	if meant := nearest(name, append(names, musterv1alpha1.DefaultQueue)); meant != "" && meant != name {
+	if meant := nearest(name, append(names, musterv1alpha1.DefaultQueue)); cmp.Or(meant, name) != name {
 		return append([]string{fmt.Sprintf("Did you mean the queue %q?", meant)}, advice...)
 	}
 	return advice
@@ -112,12 +117,4 @@ func (f Facts) resumptions(queue string) []string {
 		return []string{"Have an administrator resume the queue that the message names."}
 	}
 	return advice
-}
-
-// ruledOutByConstraint is false if the nodes were only full.
-func ruledOutByConstraint(shortfall *visibilityv1alpha1.Shortfall) bool {
-	return shortfall != nil && slices.ContainsFunc(shortfall.Constraints, func(c visibilityv1alpha1.Constraint) bool {
-		return !strings.HasPrefix(c.Message, "Insufficient ") && c.Message != "Too many pods" && c.Message != "cannot allocate all claims" &&
-			!strings.Contains(c.Message, "reserved")
-	})
 }

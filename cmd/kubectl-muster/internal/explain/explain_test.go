@@ -18,7 +18,7 @@ func explained(t *testing.T, facts string) string {
 		t.Fatal(err)
 	}
 	var text strings.Builder
-	f.Report().Write(&text, now)
+	f.Report().Write(&text, false, now)
 	return text.String()
 }
 
@@ -31,52 +31,63 @@ gangs:
     {queue: q, minMember: 4, members: 4, phase: Pending, position: 3, positionInNamespace: 1, requests: {cpu: 4, nvidia.com/gpu: 32},
      reason: WaitingForNodes, message: "no\nroom", estimatedStart: "2030-05-01T13:00:00Z", awaiting: {count: 3, pods: [old-0, old-1]},
      shortfall: {members: 1, resources: {nvidia.com/gpu: 8}, constraints: [{nodes: 3, message: Insufficient nvidia.com/gpu}, {nodes: 1, message: tainted}]}}
+trials:
+  deployment-llm: {gang: {outcome: Waits, status: {reason: WaitingForNodes}, advice: [{message: "With 3, it would start now."}]}}
 heads:
   q: {total: 7, gangs: [{metadata: {name: job-x, namespace: b}, status: {position: 1, priority: 9, requests: {cpu: 1}}}]}
 `)
 	want := `deployment/llm is waiting, at position 3 in queue q.
 
 Gang:       deployment-llm, Pending, priority 0, 5m old
-Members:    0 of 4 pods bound; the minimum of 4 asks for 32 nvidia.com/gpu, 4 cpu
+Pods:       0 of 4 have a node; the minimum to start is 4, with 32 nvidia.com/gpu, 4 cpu in all
 Queue:      q, position 3 of 7
 Ahead:      1. b/job-x, priority 9, asks for 1 cpu
             1 more gang
 Reason:     WaitingForNodes
             no\nroom
-Short of:   room for 1 member: 8 nvidia.com/gpu
-Ruled out:  3 nodes: Insufficient nvidia.com/gpu
+Short of:   room for 1 pod: 8 nvidia.com/gpu
+Ruled out:  3 nodes: too little free nvidia.com/gpu
             1 node: tainted
 Awaits:     the exit of 3 pods: old-0, old-1 and 1 more
 Start:      estimated in 60m, at 2030-05-01T13:00:00Z
 
 What you can do:
-  - Wait for other gangs to finish, or add nodes.
-  - Ask for less: 3 of the 4 members fitted, if muster.dev/min-member may be that low.
-  - Relax what rules out nodes: selectors, affinity, tolerations, volumes or muster.dev/topology-required.
-  - ` + higherPriority + "\n"
+  - With 3, it would start now.
+  - Wait: it can start as it is, once other work has made room and its turn has come.
+`
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
-func TestEveryReasonHasAdvice(t *testing.T) {
+func TestWithoutATrialThereIsOnlyWhatIsCertain(t *testing.T) {
 	const queues = `[{metadata: {name: org}, spec: {suspend: true, parent: gone}}, {metadata: {name: q}, spec: {parent: org}}]`
 	for reason, want := range map[string]string{
-		"WaitingForMembers": "lower the minimum",
 		"InvalidSpec":       "Correct what the message quotes",
-		"QueueNotFound":     "correct spec.parent of queue org",
+		"QueueNotFound":     "correct queue q",
 		"QueueNotAllowed":   "select namespace a in spec.namespaceSelector",
 		"QueueSuspended":    "kubectl muster resume org",
-		"ExceedsQueueLimit": "Do not wait",
-		"WaitingForQuota":   "raise spec.limit of queue org",
-		"BehindQueueHead":   "StrictFIFO",
-		"WaitingForNodes":   "add nodes",
+		"ExceedsQueueLimit": "allow queue org at least 2 cpu more",
 		"WaitingForVictims": "the room is reserved",
 		"Starting":          "volumes",
+		"WaitingForMembers": "", "WaitingForQuota": "", "BehindQueueHead": "", "WaitingForNodes": "",
 	} {
-		got := explained(t, `{workload: {namespace: a}, queues: `+queues+`, gangs: [{status: {queue: q, shortfall: {queue: org}, reason: `+reason+`}}]}`)
-		if !strings.Contains(got, want) {
-			t.Errorf("the advice for %s lacks %q:\n%s", reason, want, got)
+		got := explained(t, `{workload: {namespace: a}, queues: `+queues+`, gangs: [{status: {queue: q, shortfall: {queue: org, resources: {cpu: 2}}, reason: `+reason+`}}]}`)
+		if _, advice, _ := strings.Cut(got, "What you can do:"); !strings.Contains(advice, want) || want == "" && advice != "" {
+			t.Errorf("the advice for %s should be %q:\n%s", reason, want, got)
+		}
+	}
+}
+
+func TestAGangThatCanNeverStartIsNotToldToWait(t *testing.T) {
+	for advice, want := range map[string]string{`[{message: "With 8, it would start now."}]`: "With 8, it would", `[]`: "Change what rules out the nodes"} {
+		got := explained(t, `
+workload: {ref: pod/x, namespace: a}
+gangs: [{metadata: {name: pod-x}, status: {phase: Pending, position: 1, reason: WaitingForNodes}}]
+trials: {pod-x: {gang: {outcome: Never, status: {reason: WaitingForNodes}, advice: `+advice+`}}}
+`)
+		if !strings.HasPrefix(got, "pod/x cannot start as it is") || !strings.Contains(got, want) || strings.Contains(got, "- Wait") || strings.Contains(got, "not known") {
+			t.Error(got)
 		}
 	}
 }
@@ -181,8 +192,8 @@ queues:
 - {metadata: {name: org}, spec: {limit: {nvidia.com/gpu: 64}, userLimit: {nvidia.com/gpu: 4}}}
 `)
 	for phrase, want := range map[string]bool{
-		"2 nvidia.com/gpu under the userLimit of queue org, for user a": true, "raise spec.userLimit of queue org": true,
-		"If others use namespace a too": true, "limit 64": false, "spec.limit": false,
+		"2 nvidia.com/gpu under the userLimit of queue org, for user a": true, "Only the gangs of user a count": true,
+		"limit 64": false, "spec.limit": false,
 	} {
 		if strings.Contains(got, phrase) != want {
 			t.Errorf("%q should be there: %t\n%s", phrase, want, got)

@@ -22,7 +22,9 @@ type Facts struct {
 	// Outage is set if the gangs were made out from pods.
 	Outage string
 	// Heads has the head of each line that one of the gangs waits in, by queue.
-	Heads     map[string]Head
+	Heads map[string]Head
+	// Trials has an entry for each gang that a change might help, by name.
+	Trials    map[string]Trial
 	Queues    cluster.Queues
 	Namespace *corev1.Namespace
 	// Refusal is why the workload's controller last failed to create a pod.
@@ -39,7 +41,7 @@ type Head struct {
 }
 
 // Gather reads what there is to know about the workload.
-func Gather(ctx context.Context, client *cluster.Client, w *cluster.Workload) (Facts, error) {
+func Gather(ctx context.Context, client *cluster.Client, w *cluster.Workload, adviser *Adviser) (Facts, error) {
 	line, err := client.GangsOf(ctx, w)
 	if err != nil {
 		return Facts{}, err
@@ -62,6 +64,9 @@ func Gather(ctx context.Context, client *cluster.Client, w *cluster.Workload) (F
 		if _, read := facts.Heads[gang.Status.Queue]; !read && gang.Status.Position > 0 {
 			facts.Heads[gang.Status.Queue] = readHead(ctx, client, &gang)
 		}
+	}
+	if facts.Outage == "" {
+		facts.Trials = adviser.trials(ctx, client, facts.Gangs)
 	}
 	if lacksPods {
 		facts.Refusal = client.Refusal(ctx, w)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	musterv1alpha1 "muster.dev/muster/apis/v1alpha1"
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 	"muster.dev/muster/cmd/kubectl-muster/internal/cluster"
 	"muster.dev/muster/cmd/kubectl-muster/internal/terminal"
@@ -26,6 +27,8 @@ type Report struct {
 	Problems []string `json:"problems,omitempty"`
 	// Evictions has the latest first, for as long as the cluster keeps their events.
 	Evictions []Eviction `json:"evictions,omitempty"`
+
+	pods []*corev1.Pod
 }
 
 // Gang is one gang of the workload, in its line.
@@ -40,7 +43,13 @@ type Gang struct {
 	// AheadUnseen counts the gangs before this one in namespaces that the user may not see.
 	AheadUnseen int32 `json:"aheadUnseen,omitempty"`
 	// Quota describes the limits that are in the way.
-	Quota  []Quota  `json:"quota,omitempty"`
+	Quota []Quota `json:"quota,omitempty"`
+	// Outcome is what would become of it if it were tried now, and Changes has those that were tried and would help.
+	Outcome visibilityv1alpha1.Outcome  `json:"outcome,omitempty"`
+	Changes []visibilityv1alpha1.Advice `json:"changes,omitempty"`
+	// Untried says why no changes were tried.
+	Untried string `json:"untried,omitempty"`
+	// Advice has the changes in words, and what else is certain.
 	Advice []string `json:"advice,omitempty"`
 }
 
@@ -65,10 +74,14 @@ type Quota struct {
 func (f Facts) Report() Report {
 	w := f.Workload
 	report := Report{Workload: w.Ref, Namespace: w.Namespace, Outage: f.Outage, Gangs: []Gang{}, Problems: f.problems(), Evictions: f.evictions()}
+	report.pods = w.Pods
 	for _, gang := range f.Gangs {
 		entry := Gang{Name: gang.Name, Created: gang.CreationTimestamp, Status: gang.Status, Quota: f.quota(gang.Status.Shortfall)}
 		f.Heads[gang.Status.Queue].place(&entry, w.Namespace)
-		entry.Advice = f.advice(&gang.Status)
+		trial := f.Trials[gang.Name]
+		if entry.Advice, entry.Untried = f.advice(&gang), trial.Missing; trial.Gang != nil {
+			entry.Outcome, entry.Changes = trial.Gang.Outcome, trial.Gang.Advice
+		}
 		report.Gangs = append(report.Gangs, entry)
 	}
 	report.Summary = w.Ref + " " + f.summary() + "."
@@ -110,6 +123,13 @@ func (f Facts) quota(shortfall *visibilityv1alpha1.Shortfall) []Quota {
 	return quotas
 }
 
+func (f Facts) hopeless(gang *visibilityv1alpha1.Gang) bool {
+	if tried := f.Trials[gang.Name].Gang; tried != nil {
+		return tried.Outcome == visibilityv1alpha1.Never
+	}
+	return gang.Status.Phase == visibilityv1alpha1.Pending && gang.Status.Reason == musterv1alpha1.ExceedsQueueLimit
+}
+
 func (f Facts) summary() string {
 	w := f.Workload
 	switch {
@@ -133,6 +153,8 @@ func (f Facts) summary() string {
 		return "was evicted, and its pods are exiting"
 	case isPod && w.Pods[0].Spec.NodeName != "":
 		return "is bound to node " + w.Pods[0].Spec.NodeName
+	case f.hopeless(&f.Gangs[0]):
+		return "cannot start as it is: waiting will not help"
 	case status.Phase == visibilityv1alpha1.Pending && status.Position > 0:
 		return fmt.Sprintf("is waiting, at position %d in queue %s", status.Position, status.Queue)
 	case status.Phase == visibilityv1alpha1.Pending:

@@ -87,6 +87,16 @@ func Amounts(list corev1.ResourceList) string {
 	return strings.Join(parts, ", ")
 }
 
+// Amount is one entry of a list, or 0. Bytes that no unit divides are rounded, since a sum of nodes' has a dozen digits.
+func Amount(list corev1.ResourceList, name corev1.ResourceName) string {
+	quantity := list[name]
+	exact := quantity.String()
+	if name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage || len(exact) <= len("1023Gi") {
+		return exact
+	}
+	return strconv.FormatFloat(quantity.AsApproximateFloat64()/(1<<30), 'f', 1, 64) + "Gi"
+}
+
 // Count reads like "1 pod" or "2 pods".
 func Count[N int | int32 | int64](n N, noun string) string {
 	if n != 1 {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
 
 	musterv1alpha1 "muster.dev/muster/apis/v1alpha1"
@@ -99,7 +100,7 @@ func (b *builder) state(queue *musterv1alpha1.Queue) string {
 func (t Tree) Write(w io.Writer, wide bool, now time.Time) {
 	header := []string{"QUEUE", "RESOURCE", "USAGE", "USED", "RESERVED", "GUARANTEED", "LIMIT", "PENDING", "RUNNING"}
 	if wide {
-		header = append(header, "WEIGHT", "ORDER", "AGE")
+		header = append(header, "WEIGHT", "PRIORITY", "ORDER", "MIN-RUNTIME", "MAX-RUNTIME", "AGE")
 	}
 	rows := [][]string{append(header, "STATE")}
 	scales := t.scales()
@@ -108,7 +109,8 @@ func (t Tree) Write(w io.Writer, wide bool, now time.Time) {
 		totals := []string{fmt.Sprint(queue.Status.PendingGangs), fmt.Sprint(queue.Status.RunningGangs)}
 		if wide {
 			order := cmp.Or(queue.Spec.Order, musterv1alpha1.BestEffortFIFO)
-			totals = append(totals, fmt.Sprint(ptr.Deref(queue.Spec.Weight, 1)), string(order), terminal.Age(queue.CreationTimestamp, now))
+			totals = append(totals, fmt.Sprint(ptr.Deref(queue.Spec.Weight, 1)), fmt.Sprint(queue.Spec.Priority), string(order),
+				span(queue.Spec.MinRuntime), span(queue.Spec.MaxRuntime), terminal.Age(queue.CreationTimestamp, now))
 		}
 		quotas := quotaCells(queue, wide, scales)
 		rows = append(rows, slices.Concat([]string{node.branch + queue.Name}, quotas[0], totals, []string{node.state}))
@@ -120,6 +122,13 @@ func (t Tree) Write(w io.Writer, wide bool, now time.Time) {
 	if len(scales) > 0 {
 		fmt.Fprintf(w, "\n%s\n", legend)
 	}
+}
+
+func span(d *metav1.Duration) string {
+	if d == nil || d.Duration == 0 {
+		return "-"
+	}
+	return duration.HumanDuration(d.Duration)
 }
 
 // scales is the largest amount of each resource in any queue.

@@ -84,5 +84,5 @@ func Blocks(place order.Place, outlook Outlook, trigger Trigger) bool {
 
 // BehindHead is the wait of a gang that another Blocks.
 func BehindHead(g *cluster.Gang) explain.Wait {
-	return explain.Waitf(v1alpha1.BehindQueueHead, "queue %q is StrictFIFO, and a gang ahead of this one is waiting", g.Queue().Name)
+	return explain.Waitf(v1alpha1.BehindQueueHead, "queue %q starts gangs strictly in order (StrictFIFO), and one ahead of this one is waiting", g.Queue().Name)
 }

@@ -33,12 +33,16 @@ func (s *State) SetPod(spec cluster.PodSpec) {
 	}
 	if plan != nil {
 		s.leavePlan(p, spec.NodeName != "")
-	} else if !maps.Equal(p.Object.Annotations, spec.Object.Annotations) {
+	} else if !maps.Equal(p.Object.Annotations, spec.Object.Annotations) || relabelsItsGang(p, spec) {
 		s.redescribe(s.gang(p.Gang()))
 	}
 	if plan != nil || !s.store.Refresh(p, spec) {
 		s.updatePod(p, spec)
 	}
+}
+
+func relabelsItsGang(p *cluster.Pod, spec cluster.PodSpec) bool {
+	return p.Gang() != nil && p.Gang().Spec().Owner.UID == p.Object.UID && !maps.Equal(p.Object.Labels, spec.Object.Labels)
 }
 
 func (s *State) addPod(spec cluster.PodSpec) {

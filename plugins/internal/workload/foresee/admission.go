@@ -3,6 +3,7 @@ package foresee
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -27,7 +28,6 @@ import (
 	"k8s.io/kubernetes/plugin/pkg/admission/priority"
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
 
-	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
@@ -85,11 +85,6 @@ func (r *reader) lookUpPolicies() error {
 
 // put cannot fail for an object that has metadata.
 func put(store cache.Store, object metav1.Object) { _ = store.Add(object) }
-
-func has(store cache.Store, name string) bool {
-	_, found := workload.Named[metav1.Object](store, "", name)
-	return found
-}
 
 func (r *reader) lookUpPriorities() error {
 	stated, err := each[schedulingv1.PriorityClass](r, priorityClassKind)
@@ -178,7 +173,7 @@ func (r *reader) admit(pod *corev1.Pod) error {
 
 func (r *reader) checkPriorityClass(name string) error {
 	switch {
-	case name == "" || has(r.priorityClasses, name):
+	case name == "" || slices.Contains(r.priorityClasses.ListKeys(), name):
 		return nil
 	case r.classesHidden:
 		return fmt.Errorf("spec.priorityClassName is %s, but the scheduler may not list PriorityClasses: %s", annotation.Quoted(name), updateRoles)
@@ -212,7 +207,7 @@ func (r *reader) runPlugins(pod *core.Pod) error {
 }
 
 func (r *reader) lookUpRuntimeClass(name *string) error {
-	if name == nil || has(r.runtimeClasses, *name) {
+	if name == nil || slices.Contains(r.runtimeClasses.ListKeys(), *name) {
 		return nil
 	}
 	class, err := r.client.NodeV1().RuntimeClasses().Get(r.ctx, *name, metav1.GetOptions{})

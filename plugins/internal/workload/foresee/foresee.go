@@ -112,8 +112,6 @@ func (r *reader) readAll() error {
 
 func (r *reader) read(d *document) error {
 	switch {
-	case r.ctx.Err() != nil:
-		return r.ctx.Err()
 	case d.kind == nil:
 		r.warnings.add("%s is left out of the trial, since it is no workload", d)
 		return nil

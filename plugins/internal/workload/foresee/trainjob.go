@@ -121,8 +121,7 @@ func (r *reader) runtimeOf(job *trainJobSpec) (*document, error) {
 	} else if err != nil {
 		return nil, lookUpError(fmt.Sprintf("%s %q", k.Kind, name), err)
 	}
-	d := &document{kind: k}
-	r.documents = append(r.documents, d) // Other TrainJobs find it there.
+	d := &document{}
 	return d, d.UnmarshalJSON(data)
 }
 
