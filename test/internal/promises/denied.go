@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"muster.dev/muster/apis/v1alpha1"
 )
@@ -25,21 +24,25 @@ func (h *history) deniedGuarantees(gangs map[*pod]*gang) (found []suspicion) {
 			contenders = append(contenders, g)
 		}
 	}
-	// Of two, either may be waiting for what is kept for the other. The arithmetic here knows no pools or devices.
-	if len(contenders) != 1 || h.anyQueueListsPools() || len(h.devices) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(h.nodes)), isUnreachable) {
+	// Of two, either may be waiting for what is kept for the other.
+	if len(contenders) != 1 || slices.ContainsFunc(slices.Collect(maps.Values(h.nodes)), isUnreachable) {
 		return nil
 	}
 	g := contenders[0]
 	first := g.members[0]
 	queue, size := g.queueOf(first), g.size()
-	if !g.waitsPlainly() {
+	spec, ok := h.standaloneQueue(queue)
+	if !ok || !h.waitsPlainly(g) {
 		return nil
 	}
-	if spec, ok := h.standaloneQueue(queue); ok && h.covers(spec.Guaranteed, queue, first.peak, size) && h.roomFor(first, spec.Guaranteed) >= size {
-		found = append(found, suspect(GuaranteeIsAGuarantee, first, h.lastEvent+h.Patience,
-			"waited for %s within the guarantee of queue %s, although it would fit in borrowed room", h.Patience, queue))
+	cost := h.mostCost(first)
+	for _, at := range h.sites(spec) {
+		if h.covers(at, queue, cost, size) && h.within(spec.Limit, queue, withPool(cost, at.pool), size) && h.roomFor(first, at) >= size {
+			return []suspicion{suspect(GuaranteeIsAGuarantee, first, h.lastEvent+h.Patience,
+				"waited for %s within the guarantee of queue %s, although it would fit in borrowed room", h.Patience, queue)}
+		}
 	}
-	return found
+	return nil
 }
 
 // excusesWaits reports whether the pod is a fair reason to wait: it is leaving within the bound, or another scheduler may
@@ -121,7 +124,7 @@ func (h *history) guaranteedNothing(queue string) bool {
 }
 
 // waitsPlainly reports whether the members are alike, have never run, may evict, and lack nothing but room on nodes.
-func (g *gang) waitsPlainly() bool {
+func (h *history) waitsPlainly(g *gang) bool {
 	first := g.members[0]
 	if n := len(g.owner); first.member.key.kind == byPodGroup || first.member.gradual || n > 0 && g.owner[n-1].value.hasTopology {
 		return false
@@ -130,8 +133,8 @@ func (g *gang) waitsPlainly() bool {
 		if m.bound != never || m.leaving != never {
 			return true
 		}
-		alike := maps.Equal(m.object.Spec.NodeSelector, first.object.Spec.NodeSelector) && maps.EqualFunc(m.peak, first.peak, resource.Quantity.Equal)
-		return !alike || m.hasClaims || !isPlain(m.object) || !waitsForRoom(m.object)
+		alike := maps.Equal(m.object.Spec.NodeSelector, first.object.Spec.NodeSelector) && maps.EqualFunc(h.mostCost(m), h.mostCost(first), resource.Quantity.Equal)
+		return !alike || !h.claimsPlainly(m) || !isPlain(m.object) || !waitsForRoom(m.object)
 	})
 }
 
@@ -151,68 +154,6 @@ func waitsForRoom(object *corev1.Pod) bool {
 	return slices.ContainsFunc(object.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && (c.Reason == corev1.PodReasonUnschedulable || c.Reason == string(v1alpha1.WaitingForVictims))
 	})
-}
-
-// covers reports whether the queue stays within all that it is guaranteed, with that many more pods.
-func (h *history) covers(guaranteed corev1.ResourceList, queue string, request corev1.ResourceList, pods int) bool {
-	for name, amount := range guaranteed {
-		left := amount.MilliValue()
-		for _, p := range h.pods {
-			if p.ours && p.holdsRoom() && (p.queue == queue || p.queue == "") {
-				left -= milli(p.peak, name)
-			}
-		}
-		if each := milli(request, name); each > 0 && left/each < int64(pods) {
-			return false
-		}
-	}
-	return len(guaranteed) > 0
-}
-
-// roomFor returns how many pods like p the nodes have room for. Borrowers give up only what the guarantee names.
-func (h *history) roomFor(p *pod, guaranteed corev1.ResourceList) (pods int) {
-	tenants := map[string][]*pod{}
-	for _, other := range h.pods {
-		if !other.holdsRoom() {
-			continue
-		}
-		if affinity := other.object.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
-			return 0
-		}
-		tenants[other.node] = append(tenants[other.node], other)
-	}
-	selector := labels.SelectorFromSet(p.object.Spec.NodeSelector)
-	for _, node := range h.nodes {
-		if node.Spec.Unschedulable || len(node.Spec.Taints) > 0 || !selector.Matches(labels.Set(node.Labels)) {
-			continue
-		}
-		fit := int64(unknown)
-		for name := range p.peak {
-			_, named := guaranteed[name]
-			free := milli(node.Status.Allocatable, name)
-			for _, tenant := range tenants[node.Name] {
-				if !named || !h.borrowsAll(tenant, p.peak, guaranteed) {
-					free -= milli(tenant.peak, name)
-				}
-			}
-			if each := milli(p.peak, name); each > 0 {
-				fit = min(fit, max(free, 0)/each)
-			}
-		}
-		pods += int(fit)
-	}
-	return pods
-}
-
-// borrowsAll reports whether the pod borrows each guaranteed resource of a request, whichever of them are lacking.
-func (h *history) borrowsAll(p *pod, request, guaranteed corev1.ResourceList) bool {
-	for name := range guaranteed {
-		if milli(request, name) > 0 && milli(p.request, name) == 0 {
-			return false
-		}
-	}
-	spec, _ := h.standaloneQueue(p.queue)
-	return p.ours && !p.critical && h.guaranteedNothing(p.queue) && durationOf(spec.MinRuntime) == 0
 }
 
 func (p *pod) holdsRoom() bool { return p.bound != never && p.ended == never }

@@ -5,8 +5,10 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/apis/v1alpha1"
@@ -37,8 +39,47 @@ func TestAGuaranteeIsNotDenied(t *testing.T) {
 	}
 	onNode := func(edit func(*corev1.Node)) func(*story) { return waits(func(s *story) { node(s, edit) }) }
 	with := func(option podOption) func(*story) { return waits(func(*story) {}, option) }
+	// inPools has a and b borrow a node of the pool h100, where the waiting gang's queue has these bounds.
+	inPools := func(pools ...v1alpha1.PoolQuota) func(*story) {
+		return waits(func(s *story) {
+			node(s, func(n *corev1.Node) { n.Labels = map[string]string{v1alpha1.PoolLabel: "h100"} })
+			q := queue("owner", "", nil)
+			if q.Spec.Pools = pools; len(pools[0].Guaranteed) == 0 {
+				q.Spec.Guaranteed = gpus(2)
+			}
+			s.write(q)()
+		})
+	}
+	// claims has a and b borrow the node's two devices, and x and y each ask for one.
+	claims := func(edit func(*resourcev1.ExactDeviceRequest)) func(*story) {
+		return waits(func(s *story) {
+			s.remove("a b")
+			node(s, func(n *corev1.Node) { delete(n.Status.Allocatable, gpu) })
+			s.allocate("c", "gpu-0")
+			s.allocate("d", "gpu-1")
+			for _, name := range []string{"x", "y"} {
+				claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name), OwnerReferences: controlledBy(name, "Pod")}}
+				claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: "class", Count: 1}}}
+				edit(claim.Spec.Devices.Requests[0].Exactly)
+				s.write(claim)()
+			}
+		}, asking(corev1.ResourceList{}), func(p *corev1.Pod) { p.Spec.ResourceClaims = make([]corev1.PodResourceClaim, 1) })
+	}
 	verdicts{
-		"borrowers run on": {denied, waits(func(*story) {})},
+		"in its pool":                         {denied, inPools(v1alpha1.PoolQuota{Name: "h100", Guaranteed: gpus(2)})},
+		"in a pool that nobody is guaranteed": {denied, inPools(v1alpha1.PoolQuota{Name: "h100"})},
+		"above its guarantee in the pool":     {"", inPools(v1alpha1.PoolQuota{Name: "h100", Guaranteed: gpus(1)})},
+		"above its limit in the pool":         {"", inPools(v1alpha1.PoolQuota{Name: "h100", Limit: gpus(1)})},
+		"its guarantee is in another pool":    {"", inPools(v1alpha1.PoolQuota{Name: "a100", Guaranteed: gpus(2)})},
+		"another queue is guaranteed the pool": {"", func(s *story) {
+			s.pools("third", v1alpha1.PoolQuota{Name: "h100", Guaranteed: gpus(2)})
+			inPools(v1alpha1.PoolQuota{Name: "h100"})(s)
+		}},
+		"borrowers keep its devices":        {denied, claims(func(*resourcev1.ExactDeviceRequest) {})},
+		"it claims more than its guarantee": {"", claims(func(r *resourcev1.ExactDeviceRequest) { r.Count = 2 })},
+		"it claims another class":           {"", claims(func(r *resourcev1.ExactDeviceRequest) { r.DeviceClassName = "other" })},
+		"it selects among the devices":      {"", claims(func(r *resourcev1.ExactDeviceRequest) { r.Selectors = make([]resourcev1.DeviceSelector, 1) })},
+		"borrowers run on":                  {denied, waits(func(*story) {})},
 		"borrowers take too long to exit": {denied, waits(func(s *story) {
 			s.change("a b", deletedWith(2*maxGrace))
 			s.change("x y", explained("WaitingForVictims", "room is reserved"))

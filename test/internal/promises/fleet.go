@@ -24,10 +24,12 @@ func addInPool(to corev1.ResourceList, pool string, amounts corev1.ResourceList)
 	both := corev1.ResourceList{}
 	maps.Copy(both, to)
 	for name, amount := range amounts {
-		both[name+corev1.ResourceName(" in pool "+pool)] = amount
+		both[name+inPoolSuffix(pool)] = amount
 	}
 	return both
 }
+
+func inPoolSuffix(pool string) corev1.ResourceName { return corev1.ResourceName(" in pool " + pool) }
 
 func withPool(amounts corev1.ResourceList, pool string) corev1.ResourceList {
 	return addInPool(amounts, pool, amounts)
@@ -39,15 +41,6 @@ func flattened(spec v1alpha1.QueueSpec) v1alpha1.QueueSpec {
 		spec.Limit, spec.Guaranteed = addInPool(spec.Limit, pool.Name, pool.Limit), addInPool(spec.Guaranteed, pool.Name, pool.Guaranteed)
 	}
 	return spec
-}
-
-func (h *history) anyQueueListsPools() bool {
-	for _, versions := range h.queues {
-		if len(versions[len(versions)-1].value.Pools) > 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // poolOf returns false for a node that has not been seen.
@@ -80,7 +73,7 @@ type device struct {
 
 // updateClaim notes the devices of each pod that the claim has ever been reserved for. A later allocation replaces an earlier.
 func (h *history) updateClaim(claim *resourcev1.ResourceClaim) {
-	if claim.Status.Allocation == nil {
+	if h.updateAsks(claim); claim.Status.Allocation == nil {
 		return
 	}
 	classes, devices := map[string]string{}, map[string]device{}

@@ -82,6 +82,7 @@ type owner struct {
 	remaining    int
 	gradual      bool
 	hasTopology  bool
+	protected    bool
 	anySucceeded bool
 	// startsLate means that its first index is not 0.
 	startsLate bool
@@ -90,6 +91,7 @@ type owner struct {
 func (h *history) updateOwner(now time.Duration, object metav1.Object) {
 	key, o := ownerKey(object.GetUID()), owner{settings: settingsIn(object), desired: unknown, remaining: unknown}
 	o.queue, o.user, o.hasTopology = queueIn(object), userIn(object), hasTopology(object)
+	o.protected = asksForProtection(object)
 	switch object := object.(type) {
 	case *appsv1.Deployment:
 		o.desired, o.gradual = count(object.Spec.Replicas, 1), true

@@ -50,6 +50,8 @@ type history struct {
 	// devices is by pod, then by claim, and then by the device's name. extendedNames is by class.
 	devices       map[types.UID]map[types.UID]map[string]device
 	extendedNames map[string]string
+	// asks has the classes of the devices that each pod asks for, by pod and then by claim. It has only plain claims.
+	asks map[types.UID]map[types.UID][]string
 
 	// upsets are the times of what can spoil a plan through no fault of the scheduler: a change to a node, a
 	// queue or a minimum, or a pod that somebody else placed.
@@ -72,6 +74,7 @@ func newHistory(options Options) *history {
 		deployments:   map[types.UID]types.UID{},
 		nodes:         map[string]*corev1.Node{},
 		devices:       map[types.UID]map[types.UID]map[string]device{},
+		asks:          map[types.UID]map[types.UID][]string{},
 		extendedNames: map[string]string{},
 	}
 }

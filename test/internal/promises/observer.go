@@ -111,6 +111,19 @@ func (o *Observer) Violations() []Violation {
 	return broken
 }
 
+// EvictedPods counts the pods that were evicted from each queue.
+func (o *Observer) EvictedPods() map[string]int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	counts := map[string]int{}
+	for _, p := range o.history.pods {
+		if p.evicted != never {
+			counts[p.queue]++
+		}
+	}
+	return counts
+}
+
 // Settle catches up with the pods, waits until the scheduler has done what it owes or is out of time, and returns
 // the violations. It takes long only if it is going to report one. While paused it does not wait.
 func (o *Observer) Settle(ctx context.Context) ([]Violation, error) {

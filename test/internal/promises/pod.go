@@ -57,6 +57,8 @@ type pod struct {
 
 	// changedUser means that its annotation was edited.
 	changedUser bool
+	// exposed means that at some time it did not ask for protection itself.
+	exposed bool
 
 	// critical means that it is never a victim.
 	critical bool
@@ -92,6 +94,7 @@ func (h *history) updatePod(now time.Duration, object *corev1.Pod, live bool) *p
 	}
 	if p.ended == never {
 		p.object, p.changedUser = object, p.changedUser || userIn(object) != p.member.user
+		p.exposed = p.exposed || !asksForProtection(object)
 	}
 	if len(object.Spec.SchedulingGates) == 0 {
 		p.arrived = min(p.arrived, now)
@@ -177,7 +180,11 @@ func (p *pod) resize(request corev1.ResourceList) {
 }
 
 func hasClaims(object *corev1.Pod) bool {
-	return len(object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(object.Spec.Volumes, func(v corev1.Volume) bool {
+	return len(object.Spec.ResourceClaims) > 0 || claimsVolumes(object)
+}
+
+func claimsVolumes(object *corev1.Pod) bool {
+	return slices.ContainsFunc(object.Spec.Volumes, func(v corev1.Volume) bool {
 		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil
 	})
 }

@@ -7,9 +7,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"muster.dev/muster/apis/v1alpha1"
 )
 
-// protectedVictims finds the pods that were evicted although they are critical, or before their queue allows it.
+// protectedVictims finds the pods that were evicted although they are critical or not preemptible, or before their queue allows it.
 func (h *history) protectedVictims(gangs map[*pod]*gang) (found []suspicion) {
 	for _, victim := range h.victimsInOrder() {
 		if victim.critical {
@@ -22,12 +24,33 @@ func (h *history) protectedVictims(gangs map[*pod]*gang) (found []suspicion) {
 			continue
 		}
 		started := slices.MinFunc(g.members, func(a, b *pod) int { return cmp.Compare(a.bound, b.bound) })
+		if !victim.madeWay && h.notPreemptible(g, started) {
+			found = append(found, suspect(NoEvictionInVain, victim, victim.evicted+h.Lag, "evicted for another gang, although it is not preemptible"))
+		}
 		ran := victim.evicted - started.bound
 		if owed := h.runtimeOwed(victim); ran+h.Lag < owed && !started.hasClaims {
 			found = append(found, suspect(NoEvictionInVain, victim, victim.evicted, "evicted after %s, although queue %s lets it run for %s", ran, victim.queue, owed))
 		}
 	}
 	return found
+}
+
+func asksForProtection(object metav1.Object) bool {
+	return object.GetAnnotations()[v1alpha1.PreemptibleAnnotation] == "false"
+}
+
+// notPreemptible reports whether the gang has asked for protection all along, and no change to a queue since its first
+// bind can have taken that away.
+func (h *history) notPreemptible(g *gang, first *pod) bool {
+	for _, versions := range h.queues {
+		if last := versions[len(versions)-1]; last.from > first.bound-h.Lag || last.until != never {
+			return false
+		}
+	}
+	if len(g.owner) > 0 && first.member.key.kind == byOwner {
+		return !slices.ContainsFunc(g.owner, func(v version[owner]) bool { return !v.value.protected })
+	}
+	return g.count(func(m *pod) bool { return m.exposed || m.member.controller != "" }) == 0
 }
 
 // runtimeOwed is the least time that the victim's own queue can have given it. A parent may only add to a minRuntime,

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/apis/v1alpha1"
 )
 
 func TestProtectedWorkStays(t *testing.T) {
@@ -27,11 +29,30 @@ func TestProtectedWorkStays(t *testing.T) {
 		p.Namespace, p.Spec.PriorityClassName = metav1.NamespaceSystem, "system-node-critical"
 	}
 	const byPriority, byTime = "preempted by a gang", "preempted by a gang at its maxRuntime"
+	protected := func(p *corev1.Pod) { p.Annotations[v1alpha1.PreemptibleAnnotation] = "false" }
+	// late starts pod a when its queue has long been known, and evicts it after an event.
+	late := func(message string, event func(*story), options ...podOption) func(*story) {
+		return func(s *story) {
+			s.guarantee("q", "", gpus(1))
+			s.wait(time.Hour)
+			s.run("a", options...)
+			s.create("x", priority(1))
+			event(s)
+			s.change("a", preempted(message))
+			s.remove("a")
+			s.bind("x")
+		}
+	}
+	nothing := func(*story) {}
 	verdicts{
-		"before its minRuntime": {"lets it run for 1h0m0s", after(time.Minute, byPriority)},
-		"after its minRuntime":  {"", after(time.Hour, byPriority)},
-		"before its maxRuntime": {"lets it run for 2h0m0s", after(time.Hour, byTime)},
-		"after its maxRuntime":  {"", after(2*time.Hour, byTime)},
-		"a critical pod":        {"critical to the system", after(time.Hour, byPriority, system)},
+		"not preemptible":                                 {"not preemptible", late(byPriority, nothing, protected)},
+		"not preemptible, at its maxRuntime":              {"", late(byTime, nothing, protected)},
+		"not preemptible since an edit":                   {"", late(byPriority, func(s *story) { s.change("a", protected) })},
+		"not preemptible, in a guarantee that has shrunk": {"", late(byPriority, func(s *story) { s.guarantee("q", "", nil) }, protected)},
+		"before its minRuntime":                           {"lets it run for 1h0m0s", after(time.Minute, byPriority)},
+		"after its minRuntime":                            {"", after(time.Hour, byPriority)},
+		"before its maxRuntime":                           {"lets it run for 2h0m0s", after(time.Hour, byTime)},
+		"after its maxRuntime":                            {"", after(2*time.Hour, byTime)},
+		"a critical pod":                                  {"critical to the system", after(time.Hour, byPriority, system)},
 	}.check(t, NoEvictionInVain)
 }
