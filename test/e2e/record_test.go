@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/csv"
+	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -111,6 +113,75 @@ func TestUsageIsWithinOnePercentThroughACrash(t *testing.T) {
 	}
 }
 
+func TestAPodThatEndsWhileNobodyLeadsIsCountedToItsEnd(t *testing.T) {
+	c := cluster(t, withAPIService(), nodes(1, gpus(8)))
+	train := c.Job("train", gpus(8), annotation(v1alpha1.UserAnnotation, "ann"))
+	pods := c.Runs(train, 1)
+	c.Saved("Started")
+	c.KillScheduler()
+	c.NothingHappensFor(5 * time.Second)
+	c.Finish(pods...)
+	c.NothingHappensFor(3 * time.Second)
+	c.StartScheduler()
+
+	admin := c.AdminShell()
+	admin.Shows("muster history job/train", "Ended", "found its pods finished")
+	totals := printedJSON[visibilityv1alpha1.UsageTotalList](admin, "muster usage --by user -o json").Items
+	// A pod's status has whole seconds.
+	if want := c.GPUHours(train) * 3600; len(totals) != 1 || totals[0].Name != "ann" || math.Abs(totals[0].AcceleratorSeconds-want) > 2*8 {
+		t.Errorf("usage is %+v, want %.1f GPU-seconds of ann's", totals, want)
+	}
+}
+
+// Waited is the test's own count: for each start, the time from the first pod's creation to the last one's bind.
+func (c *testCluster) Waited(w *workload, members int) (waits []float64) {
+	var since time.Time
+	bound := 0
+	for _, step := range c.History(w) {
+		if step.What == podCreated && since.IsZero() {
+			since = step.At
+		}
+		if step.What != podBound {
+			continue
+		}
+		if bound++; bound == members {
+			waits, since, bound = append(waits, step.At.Sub(since).Seconds()), time.Time{}, 0
+		}
+	}
+	return waits
+}
+
+func TestWaitsAndEvictionsAreWithinOnePercentOfThoseWatched(t *testing.T) {
+	c := cluster(t, withAPIService(), nodes(2, gpus(8)))
+	victim := c.Deploy("victim", gangOf(2), gpus(8))
+	c.Runs(victim, 2)
+	urgent := c.Job("urgent", gangOf(2), gpus(8), priority(10))
+	urgentPods := c.Runs(urgent, 2)
+	patient := c.Job("patient", gpus(8), priority(5))
+	// The test's watch and the scheduler's differ by moments, which must be less than a hundredth of the waits.
+	c.NothingHappensFor(30 * time.Second)
+	c.Finish(urgentPods...)
+	c.Finish(c.Runs(patient, 1)...)
+	c.Runs(victim, 2)
+
+	waits, sum := slices.Concat(c.Waited(victim, 2), c.Waited(urgent, 2), c.Waited(patient, 1)), 0.0
+	for _, wait := range waits {
+		sum += wait
+	}
+	evicted := slices.DeleteFunc(c.History(victim), func(step podStep) bool { return step.What != podEvicted })
+	admin := c.AdminShell()
+	c.Eventually(func() error {
+		got := printedJSON[visibilityv1alpha1.UsageTotalList](admin, "muster usage -o json").Items[0]
+		if int(got.Starts) != len(waits) || math.Abs(got.WaitSeconds/sum-1) > 0.01 || math.Abs(got.LongestWaitSeconds/slices.Max(waits)-1) > 0.01 ||
+			got.Evictions != 1 || int(got.EvictedPods) != len(evicted) {
+			return fmt.Errorf("usage is %+v, want waits of %.2f s and one eviction of %d pods", got, waits, len(evicted))
+		}
+		t.Logf("waits of %.2f s are on record, and %.2f s were watched", got.WaitSeconds, sum)
+		return nil
+	})
+	admin.Shows("get ganghistories --chunk-size 1", "deployment-victim", "job-patient", "job-urgent")
+}
+
 func TestPodsThatOutliveTheirOwnerAreStillItsUsers(t *testing.T) {
 	c := cluster(t, withAPIService(), nodes(1, gpus(8)))
 	llm := c.Deploy("llm", gpus(8), annotation(v1alpha1.UserAnnotation, "ann"), neverExits())
@@ -151,7 +222,7 @@ func TestAnEstimateIsLearnedFromEarlierRuns(t *testing.T) {
 		earlier = append(earlier, c.Job(name, gpus(1)))
 		c.Runs(earlier[len(earlier)-1], 1)
 	}
-	// A guess ends with the longest run that it knows, so those have to outlast the question.
+	// The earlier runs have to outlast the question, or the guess would not be theirs.
 	c.NothingHappensFor(20 * time.Second)
 	for _, w := range earlier {
 		c.Finish(c.Runs(w, 1)...)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
@@ -31,32 +32,47 @@ func matches(wanted, value string) bool { return wanted == "" || wanted == value
 // Histories returns nil until the stored record has been looked for. An empty argument selects all.
 // The scope is the namespace that the caller may read, and the answer has no name from outside it.
 func (r *Record) Histories(scope, namespace, name string) *visibilityv1alpha1.GangHistoryList {
+	return r.HistoriesAfter(scope, namespace, name, types.NamespacedName{}, 0)
+}
+
+// HistoriesAfter is the page of Histories that follows a gang's name. A limit of 0 is none.
+func (r *Record) HistoriesAfter(scope, namespace, name string, after types.NamespacedName, limit int64) *visibilityv1alpha1.GangHistoryList {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.answers {
 		return nil
 	}
-	var stories []*story
+	byName := map[types.NamespacedName][]*story{}
 	for id, s := range r.shelf.stories {
-		if matches(scope, id.Namespace) && matches(namespace, id.Namespace) && matches(name, id.key().GangName()) {
-			stories = append(stories, s)
+		gang := types.NamespacedName{Namespace: id.Namespace, Name: id.key().GangName()}
+		if matches(scope, gang.Namespace) && matches(namespace, gang.Namespace) && matches(name, gang.Name) && compareNames(gang, after) > 0 {
+			byName[gang] = append(byName[gang], s)
 		}
 	}
-	slices.SortFunc(stories, func(a, b *story) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.key().GangName(), b.key().GangName()),
-			a.Created.Compare(b.Created), a.Entries[0].At.Compare(b.Entries[0].At), a.key().Compare(b.key()))
-	})
 	list := &visibilityv1alpha1.GangHistoryList{
 		Coverage: r.coverage(moment.Latest(r.head.Since, r.head.StoriesSince), r.now), Items: []visibilityv1alpha1.GangHistory{},
 	}
-	for i, s := range stories {
-		if name := s.key().GangName(); i == 0 || stories[i-1].Namespace != s.Namespace || stories[i-1].key().GangName() != name {
-			meta := metav1.ObjectMeta{Namespace: s.Namespace, Name: name, CreationTimestamp: metav1.NewTime(s.Created)}
-			list.Items = append(list.Items, visibilityv1alpha1.GangHistory{ObjectMeta: meta})
+	gangs := slices.SortedFunc(maps.Keys(byName), compareNames)
+	if rest := int64(len(gangs)) - limit; limit > 0 && rest > 0 {
+		gangs, list.RemainingItemCount = gangs[:limit], &rest
+	}
+	for _, gang := range gangs {
+		stories := byName[gang]
+		slices.SortFunc(stories, func(a, b *story) int {
+			return cmp.Or(a.Created.Compare(b.Created), a.Entries[0].At.Compare(b.Entries[0].At), a.key().Compare(b.key()))
+		})
+		var history visibilityv1alpha1.GangHistory
+		history.Namespace, history.Name, history.CreationTimestamp = gang.Namespace, gang.Name, metav1.NewTime(stories[0].Created)
+		for _, s := range stories {
+			s.tell(&history, scope)
 		}
-		s.tell(&list.Items[len(list.Items)-1], scope)
+		list.Items = append(list.Items, history)
 	}
 	return list
+}
+
+func compareNames(a, b types.NamespacedName) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 func (s *story) tell(h *visibilityv1alpha1.GangHistory, scope string) {

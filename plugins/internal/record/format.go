@@ -52,6 +52,8 @@ type head struct {
 	Damaged time.Time `json:"damaged,omitzero"`
 	Full    time.Time `json:"full,omitzero"`
 	Shares  []share   `json:"shares,omitempty"`
+	// Parts names the other objects that have been saved, so that a deleted one is missed.
+	Parts []string `json:"parts,omitempty"`
 }
 
 type share struct {

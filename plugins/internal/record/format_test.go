@@ -95,7 +95,10 @@ func TestVersion1IsWritten(t *testing.T) {
 			t.Errorf("%s has the data %v and the labels %v", name, object.Data, object.Labels)
 		}
 	}
-	if _, want := version1(t); !maps.Equal(want, got) {
+	// A field that was added within the version.
+	_, want := version1(t)
+	want[HeadName] = strings.TrimSuffix(want[HeadName], "}") + `,"parts":["muster-record-usage-39","muster-record-stories-0"]}`
+	if !maps.Equal(want, got) {
 		t.Error(cmp.Diff(want, got))
 	}
 }

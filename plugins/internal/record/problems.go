@@ -46,7 +46,7 @@ func (r *Record) sentence(p problem, within time.Duration) string {
 	}
 	switch {
 	case p == damaged && r.now.Sub(r.head.Damaged) < within:
-		return fmt.Sprintf("a part of the record was found damaged at %s, so some of what came before is missing", r.head.Damaged.Format(time.RFC3339))
+		return fmt.Sprintf("a part of the record was found damaged or deleted at %s, so some of what came before is missing", r.head.Damaged.Format(time.RFC3339))
 	case p == full && r.now.Sub(r.head.Full) < within:
 		return fmt.Sprintf("the record was full at %s, so some histories are cut short or some usage is under %s", r.head.Full.Format(time.RFC3339), others)
 	case err == nil:

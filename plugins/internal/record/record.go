@@ -14,6 +14,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/forecast"
 	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/learn"
+	"muster.dev/muster/plugins/internal/core/moment"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/metrics"
 )
@@ -52,9 +53,13 @@ type Record struct {
 
 // inheritance is what a new leader found, by which it fills the gap since the last one's last save.
 type inheritance struct {
-	at      time.Time
-	gangs   sets.Set[gangID]
-	running []journal.Use
+	at time.Time
+	// gangs leaves out those that have ended since.
+	gangs sets.Set[gangID]
+	// uses has that of each pod that runs or has finished, from its start.
+	uses []journal.Use
+	// finished has when each gang's last finished pod did.
+	finished map[gangID]time.Time
 }
 
 // New makes no request, and answers nothing before Lead.
@@ -65,13 +70,14 @@ func New(configMaps ConfigMaps) *Record {
 // Core calls the function under the scheduler's lock.
 type Core func(func(*engine.State))
 
-// Lead gives the core its shares and has it lead, and keeps its record from then on.
-func (r *Record) Lead(ctx context.Context, shares Recall, core Core) {
+// Lead gives the core its shares and has it lead, and keeps its record from then on. It calls finished under the lock.
+func (r *Record) Lead(ctx context.Context, shares Recall, core Core, finished func() []journal.Finished) {
 	shares.restore(core)
 	var opening journal.Opening
 	core(func(s *engine.State) {
 		s.Lead()
 		opening = s.OpenJournal()
+		opening.Finished = finished()
 	})
 	go func() {
 		r.open(opening)
@@ -114,9 +120,15 @@ func (r *Record) open(opening journal.Opening) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.now = opening.At.UTC()
-	r.head.Since, r.inherited = r.now, &inheritance{r.now, sets.New[gangID](), opening.Running}
+	r.head.Since, r.inherited = r.now, &inheritance{r.now, sets.New[gangID](), opening.Running, map[gangID]time.Time{}}
 	for _, key := range opening.Gangs {
 		r.inherited.gangs.Insert(idOf(key))
+	}
+	for _, pod := range opening.Finished {
+		// The end is by a kubelet's clock. One in the future would hide other pods' time from the next leader.
+		if id := idOf(pod.Gang); pod.From.Before(pod.Until) && !pod.Until.After(r.now) {
+			r.inherited.uses, r.inherited.finished[id] = append(r.inherited.uses, pod.Use), moment.Latest(r.inherited.finished[id], pod.Until)
+		}
 	}
 }
 

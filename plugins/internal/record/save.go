@@ -54,6 +54,10 @@ func (r *Record) load(ctx context.Context) bool {
 			s.stories[page] = content
 		}
 	}
+	if missing := s.missing(objects); len(missing) > 0 {
+		klog.FromContext(ctx).Error(nil, "Parts of the record were deleted, and are begun anew; scheduling goes on", "configMaps", missing)
+		s.damaged = append(s.damaged, missing...)
+	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -65,8 +69,17 @@ func (r *Record) load(ctx context.Context) bool {
 	return true
 }
 
+// missing names the objects that were saved and are gone. With none left, the record is a new one.
+func (s *stored) missing(objects map[string]*corev1.ConfigMap) []string {
+	names := []string{HeadName}
+	if s.head != nil {
+		names = s.head.Parts
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return len(objects) == 0 || objects[name] != nil })
+}
+
 func (r *Record) merge(s *stored) {
-	// counted is where the last leader's count ends. Pods that have run on are counted from there.
+	// counted is where the last leader's count ends. Pods that ran past it are counted from there.
 	var counted time.Time
 	for _, page := range s.usage {
 		r.ledger.merge(page)
@@ -75,12 +88,12 @@ func (r *Record) merge(s *stored) {
 		}
 	}
 	if h := s.head; h != nil {
-		r.head = head{h.Since, moment.Latest(h.StoriesSince, r.head.StoriesSince), h.Damaged, moment.Latest(h.Full, r.head.Full), h.Shares}
+		r.head = head{h.Since, moment.Latest(h.StoriesSince, r.head.StoriesSince), h.Damaged, moment.Latest(h.Full, r.head.Full), h.Shares, h.Parts}
 	}
-	for _, use := range r.inherited.running {
+	for _, use := range r.inherited.uses {
 		r.ledger.use(use, moment.Latest(counted, r.head.Since))
 	}
-	r.shelf.merge(s.stories, r.inherited.gangs, r.inherited.at)
+	r.shelf.merge(s.stories, r.inherited)
 	r.inherited = nil
 	r.noteDrops()
 	for _, part := range r.parts() {
@@ -99,8 +112,13 @@ type part struct {
 	squeeze func() bool
 }
 
+func (r *Record) headPart() part {
+	return part{HeadName, &r.headDirty, func() content { return &r.head }, r.squeezeShares}
+}
+
+// parts has the head first, so that no crash leaves the others without it.
 func (r *Record) parts() []part {
-	parts := []part{{HeadName, &r.headDirty, func() content { return &r.head }, r.squeezeShares}}
+	parts := []part{r.headPart()}
 	for page := range usagePages {
 		parts = append(parts, part{
 			usageName(page), &r.ledger.dirty[page],
@@ -132,8 +150,27 @@ func (r *Record) save(ctx context.Context, shares func() []quota.Past) bool {
 	if used {
 		r.setShares(shares())
 	}
-	var failed error
-	for _, p := range r.parts() {
+	failed := r.write(ctx, r.parts()...)
+	if r.listParts() && failed == nil {
+		failed = r.write(ctx, r.headPart())
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fail(unwritable, failed)
+	if r.store.vanished {
+		klog.FromContext(ctx).Error(nil, "A part of the record was deleted, so all of it is written again; nothing is lost")
+		// Whoever deleted one object may have deleted those that would never be written again.
+		for _, p := range r.parts() {
+			*p.dirty = *p.dirty || r.store.has(p.name)
+		}
+		r.store.vanished = false
+	}
+	return true
+}
+
+// write leaves out the parts that have not changed, and returns the last failure.
+func (r *Record) write(ctx context.Context, parts ...part) (failed error) {
+	for _, p := range parts {
 		object, err := r.pack(p)
 		if object != nil {
 			err = r.store.write(ctx, object)
@@ -148,17 +185,20 @@ func (r *Record) save(ctx context.Context, shares func() []quota.Past) bool {
 			break
 		}
 	}
+	return failed
+}
+
+// listParts has the head name the objects that now exist, and reports whether any is new to it.
+func (r *Record) listParts() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.fail(unwritable, failed)
-	if r.store.vanished {
-		// Whoever deleted one object may have deleted those that would never be written again.
-		for _, p := range r.parts() {
-			*p.dirty = *p.dirty || r.store.has(p.name)
+	before := len(r.head.Parts)
+	for _, p := range r.parts() {
+		if p.name != HeadName && r.store.has(p.name) && !slices.Contains(r.head.Parts, p.name) {
+			r.head.Parts, r.headDirty = append(r.head.Parts, p.name), true
 		}
-		r.store.vanished = false
 	}
-	return true
+	return len(r.head.Parts) > before
 }
 
 // due reports whether anything is to be saved, and whether the shares are. Shares that only decay need no write.

@@ -202,9 +202,8 @@ func (sh *shelf) remove(s *story) {
 	sh.pages[s.page], sh.dirty[s.page] = slices.DeleteFunc(sh.pages[s.page], func(other *story) bool { return other == s }), true
 }
 
-// merge puts the stored stories before those that were told until they could be read. present has the gangs that
-// this leader found, and that have not ended since.
-func (sh *shelf) merge(stored map[int]*storiesPage, present sets.Set[gangID], led time.Time) {
+// merge puts the stored stories before those that were told until they could be read.
+func (sh *shelf) merge(stored map[int]*storiesPage, found *inheritance) {
 	own := sh.oldestFirst()
 	sh.stories, sh.pages, sh.dirty, sh.filling = map[gangID]*story{}, [storyPages][]*story{}, [storyPages]bool{}, 0
 	for _, page := range slices.Sorted(maps.Keys(stored)) {
@@ -230,12 +229,20 @@ func (sh *shelf) merge(stored map[int]*storiesPage, present sets.Set[gangID], le
 		sh.put(s, earlier.page)
 	}
 	for id, s := range sh.stories {
-		if !s.over() && !present.Has(id) && !told.Has(id) {
-			s.add(&entry{At: led, Type: ended, Message: "no pod was left when a new scheduler took over"})
+		if !s.over() && !found.gangs.Has(id) && !told.Has(id) {
+			s.add(found.endOf(s))
 			s.RunSeconds, s.Succeeded, sh.dirty[s.page] = 0, 0, true
 		}
 	}
 	sh.relearn(sh.oldestFirst())
+}
+
+// endOf is for a gang that ended while nobody kept the record.
+func (found *inheritance) endOf(s *story) *entry {
+	if at := found.finished[s.gangID]; at.After(s.last().At) {
+		return &entry{At: at.UTC(), Type: ended, Message: "a new scheduler took over later, and found its pods finished by then"}
+	}
+	return &entry{At: found.at, Type: ended, Message: "no pod was left when a new scheduler took over"}
 }
 
 // squeeze makes a page smaller, and reports whether it could.

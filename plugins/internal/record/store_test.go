@@ -5,6 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"muster.dev/muster/plugins/internal/core/journal"
 )
 
 func TestALeaderThatWasFrozenLeavesItsSuccessorsSaveAlone(t *testing.T) {
@@ -89,4 +91,51 @@ func TestADayThatIsCopiedToAnotherObjectCountsOnce(t *testing.T) {
 	l := s.lead(t)
 	l.counts("", byUser, "vision=8")
 	l.warns("found damaged")
+}
+
+func TestANewLeaderReportsEachObjectThatWasDeletedOnce(t *testing.T) {
+	for _, name := range []string{HeadName, storiesName(0), usageName(pageOf(dayOf(newServer().now)))} {
+		s := newServer()
+		l := s.lead(t)
+		l.hears(job("vision", "train"), start, end)
+		l.passes(time.Hour, ann)
+		l.saves()
+		s.lead(t).warns("")
+
+		delete(s.objects, name)
+		l = s.lead(t)
+		l.warns("deleted at 2027-03-01T13:00:00Z")
+		l.saves()
+		s.now = s.now.Add(time.Hour)
+		s.lead(t).warns("deleted at 2027-03-01T13:00:00Z")
+
+		clear(s.objects)
+		s.lead(t).warns("")
+	}
+}
+
+func TestAPodThatEndsWhileNobodyLeadsCountsOnceUntilItsEnd(t *testing.T) {
+	s, train := newServer(), job("vision", "train")
+	began := s.now
+	ran := func(of string, from, until time.Duration) journal.Finished {
+		return journal.Finished{Gang: train.Key, Use: gpus(8, of, began.Add(from), began.Add(until))}
+	}
+	l := s.lead(t)
+	l.hears(train, start)
+	l.passes(time.Hour, ann, "speech/q/counted/h100")
+	l.saves()
+	s.now = s.now.Add(3 * time.Hour)
+	found := journal.Opening{Finished: []journal.Finished{
+		ran(ann, 0, 3*time.Hour), ran("speech/q/counted/h100", 0, time.Hour),
+		ran("speech/q/unseen/h100", 90*time.Minute, 2*time.Hour), ran("speech/q/skewed/h100", 0, 99*time.Hour),
+	}}
+	for range 2 {
+		l = s.elect(t, found)
+		l.load(t.Context())
+		l.counts("", byUser, "ann=24 counted=8 unseen=4 vision=0")
+		if ended := l.tells(train, "Started Ended")[1].Time; !ended.Time.Equal(began.Add(3 * time.Hour)) {
+			t.Errorf("it ended at %s, want three hours after %s", ended, began)
+		}
+		l.saves()
+	}
 }

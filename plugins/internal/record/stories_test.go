@@ -9,6 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
@@ -190,7 +192,7 @@ func TestRunTimesAreLearnedFromStoredStoriesButNotFromVictims(t *testing.T) {
 		l.hears(job("a", fmt.Sprint("sweep-", i)), start, journal.Departure{Pod: pod("x"), Succeeded: true, Ran: time.Duration(i) * time.Hour}, end)
 	}
 	l.saves()
-	if got := s.lead(t).Guess()(learn.Traits{Namespace: "a", User: "a", Queue: "q", Name: "job-sweep-9", Accelerators: 8}, 0); got != 2*time.Hour {
+	if got := s.lead(t).Guess()(learn.Traits{Namespace: "a", User: "a", Queue: "q", Name: "job-sweep-9", Accelerators: 8}, time.Minute); got != 2*time.Hour {
 		t.Errorf("the guess is %s, want the median of 2h", got)
 	}
 }
@@ -217,4 +219,27 @@ func TestARunIsLearnedOnceHoweverOftenItsGangEnds(t *testing.T) {
 	if got := l.Guess()(learn.Traits{Queue: "q"}, 0); got != 0 {
 		t.Errorf("one run makes the guess %s", got)
 	}
+}
+
+func TestPagesOfHistoriesRepeatNothingWhileGangsCome(t *testing.T) {
+	l := newServer().lead(t)
+	for _, of := range []effect.Subject{job("a", "x"), job("a", "y"), job("b", "x"), job("c", "x")} {
+		l.hears(of, start, end)
+		of.Key.UID = "again"
+		l.hears(of, start)
+	}
+	page := func(scope string, after types.NamespacedName, limit int64, want string) {
+		t.Helper()
+		list, got := l.HistoriesAfter(scope, "", "", after, limit), ""
+		for _, h := range list.Items {
+			got += fmt.Sprintf("%s/%s:%d ", h.Namespace, h.Name, len(h.Entries))
+		}
+		if got += fmt.Sprint("+", ptr.Deref(list.RemainingItemCount, 0)); got != want {
+			t.Errorf("the page after %s is %q, want %q", after, got, want)
+		}
+	}
+	page("", types.NamespacedName{}, 2, "a/job-x:5 a/job-y:5 +2")
+	l.hears(job("a", "earlier"), start)
+	page("", types.NamespacedName{Namespace: "a", Name: "job-y"}, 2, "b/job-x:5 c/job-x:5 +0")
+	page("a", types.NamespacedName{Namespace: "a", Name: "job-earlier"}, 1, "a/job-x:5 +1")
 }

@@ -21,6 +21,8 @@ const (
 	pinLife = time.Minute
 	// pinBudget bounds the gangs and queues in all kept snapshots, and so the memory that readers can hold.
 	pinBudget = 200_000
+
+	invalidToken = "the continue token is not valid: pass metadata.continue of the previous page unchanged"
 )
 
 // pager keeps the snapshots that lists are paging through, so that all pages of a list show one moment.
@@ -66,7 +68,7 @@ func (p *pager) resume(token string) (*board.Snapshot, int64, error) {
 	var at cursor
 	encoded, err := base64.RawURLEncoding.DecodeString(token)
 	if err != nil || json.Unmarshal(encoded, &at) != nil || at.Process == "" || at.Offset <= 0 {
-		return nil, 0, apierrors.NewBadRequest("the continue token is not valid: pass metadata.continue of the previous page unchanged")
+		return nil, 0, apierrors.NewBadRequest(invalidToken)
 	}
 
 	p.mu.Lock()

@@ -3,6 +3,7 @@ package visibility
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"math"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
@@ -26,6 +28,8 @@ import (
 // for, and an answer has no name from outside it. An empty scope, namespace or name, or a zero time, selects all.
 type Record interface {
 	Histories(scope, namespace, name string) *visibilityv1alpha1.GangHistoryList
+	// HistoriesAfter is one page, by namespace and name. It has a RemainingItemCount unless it is the last.
+	HistoriesAfter(scope, namespace, name string, after types.NamespacedName, limit int64) *visibilityv1alpha1.GangHistoryList
 	Usage(scope string, by visibilityv1alpha1.UsageKey, since, until time.Time) *visibilityv1alpha1.UsageTotalList
 }
 
@@ -84,20 +88,38 @@ func (s *historyStorage) Get(ctx context.Context, name string, _ *metav1.GetOpti
 	}
 }
 
-// List has one page, whatever the limit: the record is bounded.
+// List pages by name, so that a token never expires and any leader can take it. Each page is as of its own moment.
 func (s *historyStorage) List(ctx context.Context, options *metainternalversion.ListOptions) (runtime.Object, error) {
 	fields, err := selected(options)
 	if err != nil {
 		return nil, err
 	}
-	list := s.record.Histories(request.NamespaceValue(ctx), fields[namespaceField], fields[nameField])
+	after, err := lastOfPage(options.Continue)
+	if err != nil {
+		return nil, err
+	}
+	list := s.record.HistoriesAfter(request.NamespaceValue(ctx), fields[namespaceField], fields[nameField], after, options.Limit)
 	if list == nil {
 		return nil, unavailable(stillReading)
 	}
 	if wantsLabels(options) {
-		list.Items = list.Items[:0]
+		list.Items, list.RemainingItemCount = list.Items[:0], nil
+	}
+	if list.RemainingItemCount != nil {
+		last := list.Items[len(list.Items)-1]
+		list.Continue = base64.RawURLEncoding.EncodeToString([]byte(last.Namespace + "/" + last.Name))
 	}
 	return list, nil
+}
+
+// lastOfPage reads a continue token, which names a history that the caller has been given.
+func lastOfPage(token string) (types.NamespacedName, error) {
+	text, err := base64.RawURLEncoding.DecodeString(token)
+	namespace, name, valid := strings.Cut(string(text), "/")
+	if token != "" && (err != nil || !valid) {
+		return types.NamespacedName{}, apierrors.NewBadRequest(invalidToken)
+	}
+	return types.NamespacedName{Namespace: namespace, Name: name}, nil
 }
 
 var historyColumns = []metav1.TableColumnDefinition{
@@ -110,15 +132,15 @@ var historyColumns = []metav1.TableColumnDefinition{
 
 func (*historyStorage) ConvertToTable(_ context.Context, object, options runtime.Object) (*metav1.Table, error) {
 	var histories []visibilityv1alpha1.GangHistory
+	table := newTable(historyColumns, options)
 	switch object := object.(type) {
 	case *visibilityv1alpha1.GangHistory:
 		histories = append(histories, *object)
 	case *visibilityv1alpha1.GangHistoryList:
-		histories = object.Items
+		histories, table.ListMeta = object.Items, object.ListMeta
 	default:
 		return nil, fmt.Errorf("a %T is not a gang's history", object)
 	}
-	table := newTable(historyColumns, options)
 	for _, h := range histories {
 		last := h.Entries[len(h.Entries)-1]
 		table.Rows = append(table.Rows, metav1.TableRow{

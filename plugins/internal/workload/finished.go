@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/apis/v1alpha1"
+	"muster.dev/muster/plugins/internal/core/cluster"
 )
 
 // The kubelet's words. Its packages are too large to import for them.
@@ -73,6 +74,15 @@ func FinishedAt(pod *corev1.Pod) time.Time {
 	return at
 }
 
+// FinishedPod reads a trimmed one for what it has used. The devices of its claims are no longer known.
+func FinishedPod(pod *corev1.Pod, place Place) cluster.PodSpec {
+	return readMember(pod, place, requestOf(pod), 0)
+}
+
+var readOfFinished = []string{
+	batchv1.JobCompletionIndexAnnotation, v1alpha1.RoleKey, v1alpha1.UserAnnotation, v1alpha1.AdmittedQueueAnnotation, v1alpha1.AdmittedPoolAnnotation,
+}
+
 // TrimFinished is the transform for FinishedPods. Clusters keep many of them, and little is read.
 func TrimFinished(object any) (any, error) {
 	pod, is := object.(*corev1.Pod)
@@ -80,15 +90,18 @@ func TrimFinished(object any) (any, error) {
 		return object, nil
 	}
 	var kept map[string]string
-	for _, key := range []string{batchv1.JobCompletionIndexAnnotation, v1alpha1.RoleKey} {
+	for _, key := range readOfFinished {
 		if value, has := pod.Annotations[key]; has {
 			kept = labels.Merge(kept, labels.Set{key: value})
 		}
 	}
 	pod.Annotations, pod.ManagedFields = kept, nil
-	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGroup: pod.Spec.SchedulingGroup}
+	// The overhead is the smallest field that counts as a request.
+	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGroup: pod.Spec.SchedulingGroup, Overhead: Requests(pod)}
 	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(FinishedAt(pod))}}
-	status := corev1.PodStatus{Phase: pod.Status.Phase, Reason: pod.Status.Reason, ContainerStatuses: []corev1.ContainerStatus{{State: ended}}}
+	status := corev1.PodStatus{
+		Phase: pod.Status.Phase, Reason: pod.Status.Reason, StartTime: pod.Status.StartTime, ContainerStatuses: []corev1.ContainerStatus{{State: ended}},
+	}
 	if strings.HasPrefix(pod.Status.Message, refusalPrefix) {
 		status.Message = refusalPrefix
 	}

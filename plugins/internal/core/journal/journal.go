@@ -97,6 +97,8 @@ type Opening struct {
 	Gangs []cluster.GangKey
 	// Running has, for each bound pod, its use from its start until then.
 	Running []Use
+	// Finished is for the caller to fill in: the core does not keep such pods.
+	Finished []Finished
 }
 
 // Open meters the store's pods from now.

@@ -103,3 +103,17 @@ func (j *Journal) useSoFar(p *cluster.Pod) Use {
 	use.add(p.Charge(), p.Charge().Accelerators(), max(0, now.Sub(use.From)))
 	return use
 }
+
+// Finished is the whole use of a pod that had ended when the journal was opened.
+type Finished struct {
+	Gang cluster.GangKey
+	Use
+}
+
+// FinishedAt takes the user that the pod's gang states, which may be none.
+func FinishedAt(p cluster.PodSpec, user string, at time.Time) Finished {
+	namespace := p.Object.Namespace
+	use := Use{Account: Account{namespace, p.Admitted, cmp.Or(user, namespace), p.AdmittedPool}, From: p.Started, Until: at}
+	use.add(p.Request, p.Request.Accelerators(), max(0, at.Sub(p.Started)))
+	return Finished{p.GangKey, use}
+}
