@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"muster.dev/muster/test/replay/internal/play"
-	"muster.dev/muster/test/replay/internal/trace"
+	"muster.dev/muster/test/trace"
 )
 
 // options are the command line.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"muster.dev/muster/test/replay/internal/play"
-	"muster.dev/muster/test/replay/internal/trace"
+	"muster.dev/muster/test/trace"
 )
 
 // The default speed spreads the submissions over this much wall time, unless all runs together would then

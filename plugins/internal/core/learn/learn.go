@@ -2,7 +2,10 @@
 package learn
 
 import (
+	"cmp"
+	"math"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 	"unicode"
@@ -35,11 +38,29 @@ func stem(name string) string {
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return strings.ContainsFunc(word, unicode.IsDigit) }), "-")
 }
 
-// A class has its latest runs, and gives a guess only from several.
-const remembered, fewest = 32, 3
+const (
+	// A class has its latest runs, and gives a guess only from several.
+	remembered, fewest = 256, 3
+	// A pod that runs is guessed by the median. A line's wait is a sum of run times, in which the few long ones count
+	// for more than the median tells, so a pod that has yet to run is guessed a little above it.
+	runningQuantile, waitingQuantile = 0.5, 0.6
+)
 
-// Runs is run times by class. Its zero value has none.
-type Runs struct{ byClass map[class][]time.Duration }
+// Runs is run times by class. Its zero value has none. It is not safe for concurrent use, not even by Guess.
+type Runs struct{ byClass map[class]*sample }
+
+type sample struct {
+	// latest is in the order of the ends.
+	latest []time.Duration
+	// longestFirst is made from that when a guess needs it, and is nil until then.
+	longestFirst []step
+}
+
+// step is a run time, with the weight of that run and all longer ones.
+type step struct {
+	ran    time.Duration
+	weight float64
+}
 
 // Empty means that there is no run to guess from.
 func (r *Runs) Empty() bool { return len(r.byClass) == 0 }
@@ -47,23 +68,53 @@ func (r *Runs) Empty() bool { return len(r.byClass) == 0 }
 // Add takes runs in the order of their ends.
 func (r *Runs) Add(of Traits, ran time.Duration) {
 	if r.byClass == nil {
-		r.byClass = map[class][]time.Duration{}
+		r.byClass = map[class]*sample{}
 	}
 	for _, c := range of.classes() {
-		runs := r.byClass[c]
-		r.byClass[c] = append(runs[max(0, len(runs)+1-remembered):], ran)
+		if r.byClass[c] == nil {
+			r.byClass[c] = &sample{}
+		}
+		s := r.byClass[c]
+		s.latest, s.longestFirst = append(s.latest[max(0, len(s.latest)+1-remembered):], ran), nil
 	}
 }
 
-// Guess returns the whole run time of a pod that has run so far, or zero. It is the median of the longer runs in the
-// narrowest class that has enough of them.
-func (r *Runs) Guess(of Traits, soFar time.Duration) time.Duration {
-	for _, c := range of.classes() {
-		longer := slices.DeleteFunc(slices.Clone(r.byClass[c]), func(ran time.Duration) bool { return ran <= soFar })
-		if len(longer) >= fewest {
-			slices.Sort(longer)
-			return longer[len(longer)/2]
-		}
+// Guess returns the whole run time of a pod that has run so far, from the longer runs in the narrowest class that has
+// enough of them. One that has outlasted those of all its classes runs as long again. With too few runs it returns zero.
+func (r *Runs) Guess(of Traits, soFar time.Duration) (guess time.Duration) {
+	quantile := runningQuantile
+	if soFar <= 0 {
+		quantile = waitingQuantile
 	}
-	return 0
+	for _, c := range of.classes() {
+		s := r.byClass[c]
+		if s == nil || len(s.latest) < fewest {
+			continue
+		}
+		steps := s.steps()
+		if longer := sort.Search(len(steps), func(i int) bool { return steps[i].ran <= soFar }); longer >= fewest {
+			above := (1 - quantile) * steps[longer-1].weight
+			return steps[sort.Search(longer, func(i int) bool { return steps[i].weight > above })].ran
+		}
+		guess = 2 * max(0, soFar)
+	}
+	return guess
+}
+
+// steps lets weights fall slowly with age. The latest runs tell best what a user does now, but are too short as a
+// sample: of the gangs that start together, the short ones end first.
+func (s *sample) steps() []step {
+	if s.longestFirst != nil {
+		return s.longestFirst
+	}
+	steps := make([]step, len(s.latest))
+	for i, ran := range s.latest {
+		steps[i] = step{ran, 1 / math.Sqrt(float64(len(steps)-i))}
+	}
+	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(b.ran, a.ran) })
+	for i := 1; i < len(steps); i++ {
+		steps[i].weight += steps[i-1].weight
+	}
+	s.longestFirst = steps
+	return steps
 }

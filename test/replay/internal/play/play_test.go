@@ -11,7 +11,7 @@ import (
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/test/harness"
-	"muster.dev/muster/test/replay/internal/trace"
+	"muster.dev/muster/test/trace"
 )
 
 func setupOf(jobs ...trace.Job) Setup {

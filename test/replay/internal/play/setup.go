@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"muster.dev/muster/apis/v1alpha1"
-	"muster.dev/muster/test/replay/internal/trace"
+	"muster.dev/muster/test/trace"
 )
 
 // Setup is what the runs of one replay share.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"muster.dev/muster/test/replay/internal/play"
-	"muster.dev/muster/test/replay/internal/trace"
+	"muster.dev/muster/test/trace"
 )
 
 // The plot has a row for each run, with usage on the left and backlog on the right. Sizes are in pixels.

@@ -11,7 +11,7 @@ import (
 
 	"muster.dev/muster/test/replay/internal/play"
 	"muster.dev/muster/test/replay/internal/report"
-	"muster.dev/muster/test/replay/internal/trace"
+	"muster.dev/muster/test/trace"
 )
 
 const h = time.Hour

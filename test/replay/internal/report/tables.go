@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"muster.dev/muster/test/replay/internal/play"
-	"muster.dev/muster/test/replay/internal/trace"
+	"muster.dev/muster/test/trace"
 )
 
 const none = "-"
