@@ -17,6 +17,7 @@ var tables = [][]figure{
 	{victimsChosen, preemptorBound, victims, schedulerCPU, peakMemory},
 	{meanFreeNodes, lastFreeNodes},
 	{allocated, largeStarted},
+	{recordCPU, recordWritesPerPod},
 	{idleWrites, idleCPU, warmUp},
 	{lookupP99, busyLookupMedian, busyLookupP99},
 }

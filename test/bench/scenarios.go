@@ -54,6 +54,7 @@ func scenarios(s size) []scenario {
 
 	all := append([]scenario{
 		{"burst", nodes, 10 * limit, burst{gangsOf(8)}, []*contender{kubeScheduler, nativeGangs, ceiling, muster}},
+		{"record", nodes, 10 * limit, recorded{burst{gangsOf(8)}}, alone},
 		{"racks", nodes, limit, burst{with(func(b *batch) { b.oneRack = true })}, alone},
 		{"small", nodes / 10, limit, burst{with(func(b *batch) { b.gangs /= 10 })}, alone},
 		{"queues-20", nodes, limit, burst{with(func(b *batch) { b.queues = queueNames(20) })}, alone},

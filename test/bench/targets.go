@@ -92,6 +92,8 @@ var targets = []target{
 	against("Burst: CPU a pod ÷ kube-scheduler's", perPod("burst", schedulerCPU), kubeScheduler, atMost, 0.25),
 	against("Burst: peak memory ÷ kube-scheduler's", of("burst", peakMemory), kubeScheduler, atMost, 1.25),
 	absolute("Burst: API writes a pod", of("burst", writesPerPod), atMost, 1.3),
+	absolute("Burst: the record's share of the CPU, %", of("record", recordCPU), below, 5),
+	absolute("Burst: the record's writes a pod", of("record", recordWritesPerPod), atMost, 0.02),
 	against("Gangs of 1: pods/s ÷ kube-scheduler's", of("gangs-of-1", rate), kubeScheduler, atLeast, 1),
 	against("Gangs of 64: pods/s ÷ kube-scheduler's", of("gangs-of-64", rate), kubeScheduler, atLeast, 1),
 	against("Gangs of 2,000: pods/s ÷ kube-scheduler's", of("gangs-of-2000", rate), kubeScheduler, atLeast, 1),
