@@ -36,7 +36,7 @@ func terminate(s *scene) {
 }
 
 func restartAPIServer(s *scene) {
-	for _, observer := range s.observers {
+	for _, observer := range s.observers() {
 		defer observer.Pause()()
 	}
 	must(s.t, s.cluster.APIServer.Restart(s.t.Context()))
@@ -55,6 +55,7 @@ func betweenBinds(strike crash) func(*scene) {
 // killWhileAWatchLags gives the next leader a partly bound gang whose owner it has not heard of. Each watch
 // has a back-off of its own, so that happens after the API server has restarted.
 func killWhileAWatchLags(s *scene) {
+	s.fleet = fleet{} // The test's own bind records no pool, and allocates no devices.
 	start := s.start(v1alpha1.QueueSpec{}, orderedReady)
 	restore := s.proxy.dropWatches("statefulsets", false)
 	defer restore()
@@ -63,7 +64,7 @@ func killWhileAWatchLags(s *scene) {
 	// The proxy cannot tell the replicas apart, so this is the bind that the last leader would have made.
 	must(s.t, s.cluster.Client.CoreV1().Pods(namespace).Bind(s.t.Context(), &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: first.Name, Annotations: map[string]string{v1alpha1.AdmittedQueueAnnotation: s.home}},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: s.pool + "-node1"},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: s.area + "-node1"},
 	}, metav1.CreateOptions{}))
 	start.rival = s.submitRival()
 	must(s.t, s.replicas.vacateLease(s.t.Context()))

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 )
@@ -11,6 +12,7 @@ import (
 var (
 	seed      = flag.Uint64("seed", 1, "decides the order of the faults, their moments, and the gangs and queues")
 	atLeast   = flag.Int("faults", 0, "how many faults to inject at least; every kind comes once anyway")
+	clusters  = flag.Int("clusters", 1, "how many clusters share the faults, with seeds that count up; -parallel of them run at once")
 	patience  = flag.Duration("patience", 2*time.Minute, "how long to wait for any one outcome")
 	verbosity = flag.Int("scheduler-v", 2, "the replicas' log level")
 )
@@ -29,6 +31,8 @@ var crashes = []fault{
 	{name: "kill-between-evictions", play: betweenEvictions(kill)},
 	{name: "kill-while-victims-terminate", play: whileVictimsTerminate(kill)},
 	{name: "kill-while-a-watch-lags", play: killWhileAWatchLags},
+	{name: "kill-and-spoilt-record", play: besideTheCrowd(killAndSpoilTheRecord), slow: true},
+	{name: "kill-after-an-edit", play: afterAnEdit(kill, edits...)},
 	{name: "sigterm", play: besideTheCrowd(terminate)},
 	{name: "sigterm-between-binds", play: betweenBinds(terminate)},
 	{name: "sigterm-between-evictions", play: betweenEvictions(terminate)},
@@ -57,6 +61,12 @@ var upsets = []fault{
 	{name: "member-deleted-for-good", play: deleteMemberForGood},
 	{name: "default-scheduler-takes-planned-room", play: takePlannedRoom},
 	{name: "default-scheduler-evicts-a-member", play: evictOneMember},
+	{name: "borrower-edits-its-queue", play: afterAnEdit(nil, editQueue)},
+	{name: "borrower-edits-its-minimum", play: afterAnEdit(nil, editMinimum)},
+	{name: "borrower-edits-its-min-resources", play: afterAnEdit(nil, editMinResources)},
+	{name: "borrower-edits-its-labels", play: afterAnEdit(nil, editLabels)},
+	{name: "borrower-edits-its-grace-period", play: afterAnEdit(nil, editGracePeriod)},
+	{name: "borrower-asks-for-protection", play: afterAnEdit(nil, editPreemptible)},
 }
 
 // round returns each of the faults once, in a random order.
@@ -72,12 +82,20 @@ func round(number int, faults []fault, random *rand.Rand) (drawn []fault) {
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	r := startRun(t)
+	for i := range uint64(*clusters) {
+		t.Run(fmt.Sprint("seed-", *seed+i), func(t *testing.T) {
+			t.Parallel()
+			startRun(t, *seed+i).endure(t, (*atLeast+*clusters-1) / *clusters)
+		})
+	}
+}
+
+func (r *run) endure(t *testing.T, faults int) {
 	var first, second []fault
-	for number, random := 0, r.random("order"); number == 0 || len(first)+len(second) < *atLeast; number++ {
+	for number, random := 0, r.random("order"); number == 0 || len(first)+len(second) < faults; number++ {
 		first, second = append(first, round(number, crashes, random)...), append(second, round(number, upsets, random)...)
 	}
-	t.Logf("seed %d: %d crashes, then %d upsets", *seed, len(first), len(second))
+	t.Logf("%d crashes, then %d upsets", len(first), len(second))
 
 	t.Run("crashes", func(t *testing.T) { r.inject(t, first) })
 	t.Run("upsets", func(t *testing.T) {
@@ -87,11 +105,23 @@ func TestFaults(t *testing.T) {
 	})
 }
 
+// faultsPerAct bounds the observers' history and the scenes' queues, since judging costs their product.
+const faultsPerAct = 100
+
+// inject plays the faults in acts, each of which begins and ends with an empty cluster.
 func (r *run) inject(t *testing.T, faults []fault) {
-	crowd := r.startCrowd(t)
-	for _, f := range faults {
-		t.Run(f.name, func(t *testing.T) { r.stage(t, f.play) })
+	for act := range slices.Chunk(faults, faultsPerAct) {
+		stopObserving, starts := r.observe(t), r.replicas.restarts
+		crowd := r.startCrowd(t, act[0].name)
+		for _, f := range act {
+			t.Run(f.name, func(t *testing.T) {
+				crowd.stir()
+				r.stage(t, f.play)
+			})
+		}
+		r.drain(t, crowd)
+		r.recordAgrees(t, r.replicas.restarts > starts)
+		r.idle(t)
+		stopObserving()
 	}
-	r.drain(t, crowd)
-	r.idle(t)
 }

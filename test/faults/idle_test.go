@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"muster.dev/muster/apis/v1alpha1"
+	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 	"muster.dev/muster/test/harness"
 )
 
@@ -33,19 +35,29 @@ func (r *run) idle(t *testing.T) {
 		}
 		return nil
 	})
-	probe := &workload{
-		cluster: r.cluster, kind: barePods, name: fmt.Sprint("probe", r.serial.Add(1)), pool: crowdPool, queue: "default",
-		size: crowdNodes, minimum: crowdNodes, gpus: gpusPerNode,
-	}
 	s := &scene{run: r, t: t}
-	s.runs(s.submit(probe))
-	for _, observer := range r.observers {
+	for _, f := range crowdFleets {
+		s.runs(s.submit(&workload{
+			cluster: r.cluster, kind: barePods, name: fmt.Sprint("probe", r.serial.Add(1)), area: crowdArea, queue: "default",
+			size: nodesPerFleet, minimum: nodesPerFleet, gpus: gpusPerNode, class: f.class,
+			customize: func(_ int, spec *corev1.PodSpec) { spec.NodeSelector[v1alpha1.PoolLabel] = f.pool },
+		}))
+	}
+	for _, observer := range r.observers() {
 		violations, err := observer.Settle(t.Context())
 		must(t, err)
-		r.report(t, violations)
+		for _, v := range violations {
+			t.Error(v)
+		}
 	}
-	s.remove(probe)
-	must(t, r.cluster.Queues.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: poolLabel + "!=" + crowdPool}))
+	s.remove(s.workloads...)
+	r.eventually(t, "no device is left allocated", func(context.Context) error {
+		if left := r.allocations(t); len(left) > 0 {
+			return fmt.Errorf("these are: %v", left)
+		}
+		return nil
+	})
+	must(t, r.cluster.Queues.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: areaLabel + "!=" + crowdArea}))
 }
 
 func isZero(list corev1.ResourceList) bool {
@@ -60,20 +72,25 @@ func isZero(list corev1.ResourceList) bool {
 // footprint is what a replica holds on to after a garbage collection.
 type footprint struct {
 	goroutines, heap int
+	// stories is how many gangs the record in that heap tells of.
+	stories int
 	// stacks and allocations are profiles, which show where a leak is.
 	stacks, allocations string
 }
 
 func (f footprint) String() string {
-	return fmt.Sprintf("%d goroutines and %.1f MiB", f.goroutines, float64(f.heap)/(1<<20))
+	return fmt.Sprintf("%d goroutines and %.1f MiB, with %d stories", f.goroutines, float64(f.heap)/(1<<20), f.stories)
 }
 
 // A connection more or less is a few goroutines. The heap has client-go's record of recent Events, which it keeps
 // for minutes, and maps and buffers that have grown.
 const goroutineSlack, heapSlack = 8, 8 << 20
 
+// storySlack is for each gang that the leader's record has gained. The record has a bound of its own.
+const storySlack = 3 << 10
+
 func (f footprint) within(baseline footprint) bool {
-	return f.goroutines <= baseline.goroutines+goroutineSlack && f.heap <= baseline.heap+heapSlack
+	return f.goroutines <= baseline.goroutines+goroutineSlack && f.heap <= baseline.heap+heapSlack+(f.stories-baseline.stories)*storySlack
 }
 
 var goroutineTotal, heapTotal = regexp.MustCompile(`goroutine profile: total (\d+)`), regexp.MustCompile(`# HeapAlloc = (\d+)`)
@@ -106,7 +123,11 @@ func (r *replicas) footprints(ctx context.Context) (f footprints, err error) {
 	if f.leader, err = r.footprint(ctx, leader); err != nil {
 		return f, err
 	}
-	f.follower, err = r.footprint(ctx, follower)
+	if f.follower, err = r.footprint(ctx, follower); err != nil {
+		return f, err
+	}
+	histories, err := list[visibilityv1alpha1.GangHistoryList](ctx, r, leader, "ganghistories")
+	f.leader.stories = len(histories.Items)
 	return f, err
 }
 

@@ -63,7 +63,7 @@ func deleteMemberAtTheBarrier(s *scene) {
 	start := s.start(v1alpha1.QueueSpec{}, barePods)
 	claims := s.cluster.Client.CoreV1().PersistentVolumeClaims(namespace)
 	_, err := claims.Create(s.t.Context(), &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: s.pool, Labels: map[string]string{poolLabel: s.pool}},
+		ObjectMeta: metav1.ObjectMeta{Name: s.area, Labels: map[string]string{areaLabel: s.area}},
 		Spec: corev1.PersistentVolumeClaimSpec{
 			StorageClassName: new("never-provisioned"),
 			AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
@@ -73,13 +73,13 @@ func deleteMemberAtTheBarrier(s *scene) {
 	must(s.t, err)
 	start.w.customize = func(member int, spec *corev1.PodSpec) {
 		if member == 0 {
-			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: s.pool}}
+			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: s.area}}
 			spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
 		}
 	}
 	s.submit(start.w)
 	s.eventually(s.t, "the scheduler asks for the volume", func(ctx context.Context) error {
-		claim, err := claims.Get(ctx, s.pool, metav1.GetOptions{})
+		claim, err := claims.Get(ctx, s.area, metav1.GetOptions{})
 		if err == nil && claim.Annotations["volume.kubernetes.io/selected-node"] == "" {
 			return errors.New("its claim has no node")
 		}
@@ -138,6 +138,7 @@ func takePlannedRoom(s *scene) {
 }
 
 func evictOneMember(s *scene) {
+	s.fleet.class = "" // kube-scheduler does not preempt for devices.
 	start := s.start(v1alpha1.QueueSpec{}, deployment, statefulSet, orderedReady)
 	members := s.runs(s.submit(start.w))
 	start.rival = s.submitRival()

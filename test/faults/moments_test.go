@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"muster.dev/muster/apis/v1alpha1"
 )
@@ -20,8 +22,7 @@ type start struct {
 
 func (s *scene) start(spec v1alpha1.QueueSpec, kinds ...kind) *start {
 	s.addNodes(s.size)
-	spec.Limit = gpus(s.size * gpusPerNode)
-	s.addQueues(spec)
+	s.addQueues(spec, v1alpha1.QueueSpec{}, s.size, 0)
 	return &start{scene: s, w: s.gang("gang", s.size, s.home, middle, kinds...)}
 }
 
@@ -52,24 +53,30 @@ func (s *start) completesFirst() {
 	s.waits(s.rival, 1, corev1.PodReasonUnschedulable)
 }
 
-// preemption is a gang that has to evict all of a victim gang, by priority or to reclaim its guarantee.
+// preemption is a gang that has to evict all of a victim gang, by one of the rights.
 type preemption struct {
 	*scene
 	preemptor, victim, bystander *workload
 	victims, bystanders          []corev1.Pod
+	// overtime means that the right is the victim's maxRuntime.
+	overtime bool
 }
 
 // preemption starts the victim, which exits when told to. The preemptor needs the room of some of its pods.
 func (s *scene) preemption(needs int) *preemption {
 	s.addNodes(s.size)
-	all := gpus((s.size + 1) * gpusPerNode)
-	home, victimQueue := v1alpha1.QueueSpec{Limit: all}, s.home
-	if reclaim := s.rand.IntN(2) == 0; reclaim {
-		home.Guaranteed, victimQueue = all, s.away
-	}
-	s.addQueues(home)
+	var home, away v1alpha1.QueueSpec
+	victimQueue, guaranteed := s.away, 0
+	pick(s.rand,
+		func() { victimQueue = s.home },
+		func() { guaranteed = s.size + 1 },
+		func() { home.Priority = 1 },
+		func() { away.MaxRuntime = &metav1.Duration{Duration: 100 * time.Millisecond} },
+	)()
+	s.addQueues(home, away, s.size+1, guaranteed)
 	p := &preemption{
 		scene:     s,
+		overtime:  away.MaxRuntime != nil,
 		preemptor: s.gang("preemptor", needs, s.home, high, barePods, job, deployment, statefulSet, orderedReady),
 		victim:    s.gang("victim", s.size, victimQueue, low, barePods, job, deployment, statefulSet),
 	}
@@ -84,8 +91,16 @@ func (s *scene) preemptionWithBystander() *preemption {
 	s.addNodes(1)
 	p.bystander = s.gang("bystander", 1, p.victim.queue, middle, barePods)
 	// Left to the scheduler, it would rightly preempt the victim if it were heard of before its node.
-	node := fmt.Sprintf("%s-node%d", s.pool, s.nodes)
-	p.bystander.customize = func(_ int, spec *corev1.PodSpec) { spec.NodeName = node }
+	node := fmt.Sprintf("%s-node%d", s.area, s.nodes)
+	p.bystander.customize = func(_ int, spec *corev1.PodSpec) {
+		if spec.NodeSelector[corev1.LabelHostname] = node; s.fleet.class == "" {
+			spec.NodeName = node
+		}
+	}
+	if p.overtime {
+		// In the victim's queue it would be as good a victim, since a new leader knows starts only to the second.
+		p.bystander.queue = s.home
+	}
 	p.bystanders = s.runs(s.submit(p.bystander))
 	return p
 }

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +29,8 @@ type replicas struct {
 	all     [2]*harness.Scheduler
 	client  *http.Client
 	// stopped has those that a fault has ended.
-	stopped map[*harness.Scheduler]bool
+	stopped  map[*harness.Scheduler]bool
+	restarts int
 }
 
 func startReplicas(t *testing.T, cluster *harness.Cluster, kubeconfig string) *replicas {
@@ -73,6 +73,7 @@ func (r *replicas) revive(t *testing.T) {
 			t.Errorf("replica %d ended by itself (%s):\n%s", i, s.State(), s.LogTail(60))
 		}
 		delete(r.stopped, s)
+		r.restarts++
 		must(t, s.Restart(t.Context()))
 	}
 }
@@ -106,11 +107,8 @@ func (r *replicas) vacateLease(ctx context.Context) error {
 func (r *replicas) gangs(ctx context.Context) ([]visibilityv1alpha1.Gang, error) {
 	var lists [2]visibilityv1alpha1.GangList
 	for i, s := range r.all {
-		body, err := r.get(ctx, s.VisibilityURL()+"/apis/"+visibilityv1alpha1.SchemeGroupVersion.String()+"/gangs")
-		if err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal([]byte(body), &lists[i]); err != nil {
+		var err error
+		if lists[i], err = list[visibilityv1alpha1.GangList](ctx, r, s, "gangs"); err != nil {
 			return nil, err
 		}
 	}

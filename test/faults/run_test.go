@@ -5,13 +5,18 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
 
 	"muster.dev/muster/apis/v1alpha1"
 	"muster.dev/muster/test/harness"
@@ -41,10 +46,12 @@ type run struct {
 	cluster  *harness.Cluster
 	proxy    *proxy
 	replicas *replicas
+	seed     uint64
+	// pods is a watch's copy. Waits poll it, and ask the API server only once it agrees.
+	pods cache.Store
 	// The crowd has an observer of its own, since every change to a scene's nodes would excuse what happens to it.
-	observers []*promises.Observer
-	reported  map[promises.Violation]bool
-	serial    atomic.Int32
+	crowdObserver, sceneObserver *promises.Observer
+	serial                       atomic.Int32
 }
 
 func must(t *testing.T, err error) {
@@ -54,9 +61,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// startCluster returns a control plane with the default scheduler.
+// startCluster returns a control plane with the default scheduler. The proxy plays the overload, so flow control would only cost CPU.
 func startCluster(t *testing.T) *harness.Cluster {
-	cluster, err := harness.Start(t.Context(), harness.Options{})
+	cluster, err := harness.Start(t.Context(), harness.Options{APIServerArgs: []string{"--enable-priority-and-fairness=false"}})
 	must(t, err)
 	t.Cleanup(func() { must(t, cluster.Stop()) })
 	_, err = cluster.StartScheduler(t.Context(), harness.SchedulerOptions{Stock: true})
@@ -64,35 +71,56 @@ func startCluster(t *testing.T) *harness.Cluster {
 	return cluster
 }
 
-func startRun(t *testing.T) *run {
-	r := &run{cluster: startCluster(t), reported: map[promises.Violation]bool{}}
+func startRun(t *testing.T, seed uint64) *run {
+	r := &run{cluster: startCluster(t), seed: seed}
 	must(t, r.cluster.Apply(t.Context(), namespace, []byte(fixtures)))
+	module, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/scheduler-plugins").Output()
+	must(t, err)
+	must(t, r.cluster.ApplyFile(t.Context(), "", filepath.Join(strings.TrimSpace(string(module)), "config/crd/bases/scheduling.x-k8s.io_podgroups.yaml")))
+	r.addClass(t, "scenes", sceneClass, nil)
 	r.setUpCrowd(t)
-	for _, selector := range []string{poolLabel + "=" + crowdPool, poolLabel + "!=" + crowdPool} {
-		observer, err := promises.Watch(t.Context(), r.cluster.Config, promises.Options{LabelSelector: selector})
-		must(t, err)
-		r.observers = append(r.observers, observer)
-	}
+	r.pods = cache.NewStore(cache.MetaNamespaceKeyFunc)
+	source := cache.NewListWatchFromClient(r.cluster.Client.CoreV1().RESTClient(), "pods", namespace, fields.Everything())
+	go cache.NewReflector(source, &corev1.Pod{}, r.pods, 0).RunWithContext(logr.NewContext(t.Context(), logr.Discard()))
 	r.proxy = startProxy(t, r.cluster)
 	r.replicas = startReplicas(t, r.cluster, r.proxy.kubeconfig)
 	return r
+}
+
+func (r *run) observe(t *testing.T) (stop func()) {
+	ctx, stop := context.WithCancel(t.Context())
+	watch := func(selector string) *promises.Observer {
+		observer, err := promises.Watch(ctx, r.cluster.Config, promises.Options{LabelSelector: selector})
+		must(t, err)
+		return observer
+	}
+	r.crowdObserver, r.sceneObserver = watch(areaLabel+"="+crowdArea), watch(areaLabel+"!="+crowdArea)
+	return stop
+}
+
+func (r *run) observers() []*promises.Observer {
+	return []*promises.Observer{r.crowdObserver, r.sceneObserver}
+}
+
+// watched is a workload's pods that pass the test, as of a moment ago.
+func (r *run) watched(w *workload, test func(*corev1.Pod) bool) (n int) {
+	for _, object := range r.pods.List() {
+		if p := object.(*corev1.Pod); p.Labels[workloadLabel] == w.name && test(p) {
+			n++
+		}
+	}
+	return n
 }
 
 // random gives each use a stream of its own, so that one fault can be run again alone.
 func (r *run) random(use string) *rand.Rand {
 	hash := fnv.New64()
 	fmt.Fprint(hash, use)
-	return rand.New(rand.NewPCG(*seed, hash.Sum64()))
+	return rand.New(rand.NewPCG(r.seed, hash.Sum64()))
 }
 
-func (r *run) addNode(t *testing.T, pool, name string) {
-	node := harness.Node(name, gpusPerNode)
-	node.Labels[poolLabel] = pool
-	must(t, r.cluster.AddNodes(t.Context(), node))
-}
-
-func (r *run) addQueue(t *testing.T, pool, name string, spec v1alpha1.QueueSpec) {
-	queue := &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{poolLabel: pool}}, Spec: spec}
+func (r *run) addQueue(t *testing.T, area, name string, spec v1alpha1.QueueSpec) {
+	queue := &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{areaLabel: area}}, Spec: spec}
 	_, err := r.cluster.Queues.Create(t.Context(), queue, metav1.CreateOptions{})
 	must(t, err)
 }
@@ -162,15 +190,4 @@ func (r *run) noNodeOverfull(t *testing.T) {
 func gpusIn(list corev1.ResourceList) int64 {
 	amount := list[harness.GPU]
 	return amount.Value()
-}
-
-// report fails the test for each violation that is new.
-func (r *run) report(t *testing.T, violations []promises.Violation) {
-	t.Helper()
-	for _, v := range violations {
-		if !r.reported[v] {
-			r.reported[v] = true
-			t.Error(v)
-		}
-	}
 }

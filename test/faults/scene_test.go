@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -20,11 +21,14 @@ type scene struct {
 	*run
 	t    *testing.T
 	rand *rand.Rand
-	pool string
+	area string
 	// size is that of the gang which the fault strikes.
 	size int
 	// home is that gang's queue, and away another.
 	home, away string
+	// homeLimit is in nodes.
+	homeLimit int
+	fleet     fleet
 
 	nodes     int
 	workloads []*workload
@@ -32,48 +36,56 @@ type scene struct {
 
 // stage plays a fault, and then checks what has to hold after any.
 func (r *run) stage(t *testing.T, play func(*scene)) {
-	pool := fmt.Sprint("scene", r.serial.Add(1))
-	s := &scene{run: r, t: t, rand: r.random(t.Name()), pool: pool, home: pool + "-home", away: pool + "-away"}
+	area := fmt.Sprint("scene", r.serial.Add(1))
+	s := &scene{run: r, t: t, rand: r.random(t.Name()), area: area, home: area + "-home", away: area + "-away"}
 	s.size = 3 + s.rand.IntN(4)
+	s.fleet = fleet{pool: pick(s.rand, "", area), class: pick(s.rand, "", "", sceneClass)}
 	defer s.strike()
 	s.leader()
 	play(s)
 
 	s.proxy.setRule(nil)
 	r.noNodeOverfull(t)
+	r.noDeviceGivenTwice(t)
 	s.replicasExplainAlike()
 	s.nothingIsHeld()
-	for _, observer := range r.observers {
-		r.report(t, observer.Violations())
-	}
 }
 
 // strike leaves the queues, whose status is checked when the run is idle.
 func (s *scene) strike() {
+	s.t.Logf("%s has gangs of %d on %+v", s.area, s.size, s.fleet)
 	s.proxy.setRule(nil)
 	s.remove(s.workloads...)
-	ctx, ofPool := s.t.Context(), metav1.ListOptions{LabelSelector: poolLabel + "=" + s.pool}
-	must(s.t, s.cluster.Client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, ofPool))
-	must(s.t, s.cluster.Client.CoreV1().PersistentVolumeClaims(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, ofPool))
+	ctx, ofArea := s.t.Context(), metav1.ListOptions{LabelSelector: areaLabel + "=" + s.area}
+	must(s.t, s.cluster.Client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, ofArea))
+	must(s.t, s.cluster.Client.ResourceV1().ResourceSlices().DeleteCollection(ctx, metav1.DeleteOptions{}, ofArea))
+	must(s.t, s.cluster.Client.CoreV1().PersistentVolumeClaims(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, ofArea))
 }
 
 func (s *scene) addNodes(n int) {
 	for range n {
 		s.nodes++
-		s.addNode(s.t, s.pool, fmt.Sprintf("%s-node%d", s.pool, s.nodes))
+		s.addNode(s.t, s.area, fmt.Sprintf("%s-node%d", s.area, s.nodes), s.fleet)
 	}
 }
 
-func (s *scene) addQueues(home v1alpha1.QueueSpec) {
-	s.addQueue(s.t, s.pool, s.away, v1alpha1.QueueSpec{})
-	s.addQueue(s.t, s.pool, s.home, home)
+// addQueues takes the home queue's limit and guarantee, in nodes.
+func (s *scene) addQueues(home, away v1alpha1.QueueSpec, limit, guaranteed int) {
+	var guarantee corev1.ResourceList
+	if guaranteed > 0 {
+		guarantee = s.fleet.gpus(guaranteed * gpusPerNode)
+	}
+	s.homeLimit = limit
+	s.fleet.bound(&home, s.fleet.gpus(limit*gpusPerNode), guarantee)
+	s.addQueue(s.t, s.area, s.away, away)
+	s.addQueue(s.t, s.area, s.home, home)
 }
 
 // gang describes a workload of one of those kinds.
 func (s *scene) gang(role string, size int, queue, priority string, kinds ...kind) *workload {
 	return &workload{
-		cluster: s.cluster, kind: pick(s.rand, kinds...), name: s.pool + "-" + role, pool: s.pool,
-		queue: queue, priority: priority, size: size, minimum: size, gpus: gpusPerNode,
+		cluster: s.cluster, kind: pick(s.rand, kinds...), name: s.area + "-" + role, area: s.area,
+		queue: queue, priority: priority, size: size, minimum: size, gpus: gpusPerNode, class: s.fleet.class,
 	}
 }
 
@@ -89,15 +101,21 @@ func (s *scene) submitRival() *workload { return s.submit(s.gang("rival", 1, s.a
 
 func (s *scene) remove(workloads ...*workload) {
 	s.t.Helper()
-	for _, w := range workloads {
-		s.eventually(s.t, w.name+" is gone", w.remove)
-	}
+	s.eventually(s.t, "the workloads are gone", func(ctx context.Context) (err error) {
+		for _, w := range workloads {
+			err = errors.Join(err, w.remove(ctx))
+		}
+		return err
+	})
 }
 
 // has waits until exactly n pods of the workload pass the test, and returns them.
 func (s *scene) has(w *workload, n int, what string, test func(*corev1.Pod) bool) (pods []corev1.Pod) {
 	s.t.Helper()
 	s.eventually(s.t, fmt.Sprintf("%s has %d pods %s", w, n, what), func(ctx context.Context) (err error) {
+		if watched := s.watched(w, test); watched != n {
+			return fmt.Errorf("it has %d", watched)
+		}
 		if pods, err = w.pods(ctx, test); err == nil && len(pods) != n {
 			err = fmt.Errorf("it has %d", len(pods))
 		}
@@ -162,14 +180,13 @@ func (s *scene) replicasExplainAlike() {
 func (s *scene) nothingIsHeld() {
 	s.t.Helper()
 	s.remove(s.workloads...)
+	s.workloads = nil
 	ctx := s.t.Context()
 	nodes, err := s.cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{
-		LabelSelector: poolLabel + "=" + s.pool, FieldSelector: "spec.unschedulable=false",
+		LabelSelector: areaLabel + "=" + s.area, FieldSelector: "spec.unschedulable=false",
 	})
 	must(s.t, err)
-	home, err := s.cluster.Queues.Get(ctx, s.home, metav1.GetOptions{})
-	must(s.t, err)
-	size := min(len(nodes.Items), int(gpusIn(home.Spec.Limit))/gpusPerNode)
+	size := min(len(nodes.Items), s.homeLimit)
 	probes := []*workload{s.submit(s.gang("quota-probe", size, s.home, "", barePods))}
 	if rest := len(nodes.Items) - size; rest > 0 {
 		probes = append(probes, s.submit(s.gang("node-probe", rest, s.away, "", barePods)))

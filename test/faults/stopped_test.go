@@ -17,11 +17,11 @@ import (
 func TestMusterStopped(t *testing.T) {
 	t.Parallel()
 	ctx, cluster := t.Context(), startCluster(t)
-	(&run{cluster: cluster}).addNode(t, "pool", "node")
+	(&run{cluster: cluster}).addNode(t, "area", "node", fleet{})
 	muster, err := cluster.StartScheduler(ctx, harness.SchedulerOptions{APIService: true})
 	must(t, err)
 	pod := func(name, scheduler string) *workload {
-		w := &workload{cluster: cluster, kind: barePods, name: name, pool: "pool", queue: "default", size: 1, minimum: 1, gpus: 1}
+		w := &workload{cluster: cluster, kind: barePods, name: name, area: "area", queue: "default", size: 1, minimum: 1, gpus: 1}
 		w.customize = func(_ int, spec *corev1.PodSpec) { spec.SchedulerName = scheduler }
 		must(t, w.create(ctx))
 		return w
