@@ -41,9 +41,9 @@ var (
 type crowd struct {
 	leaving atomic.Bool
 	// turns lets one user go on to the next gang, or all once it is closed.
-	turns  chan struct{}
-	users  sync.WaitGroup
-	served atomic.Int32
+	turns         chan struct{}
+	users         sync.WaitGroup
+	served, tried atomic.Int32
 	// current maps each user who is still there to its workload.
 	current sync.Map
 }
@@ -110,6 +110,7 @@ func (r *run) startCrowd(t *testing.T, act string) *crowd {
 			for !c.leaving.Load() && t.Context().Err() == nil {
 				w := r.randomWorkload(random)
 				c.current.Store(user, w)
+				r.tryFirst(t, c, r.replicas.all[user%2], w)
 				r.use(t.Context(), w, random, c.turns)
 				c.served.Add(1)
 			}
@@ -217,7 +218,10 @@ func (r *run) drain(t *testing.T, c *crowd) {
 		})
 	}
 	c.users.Wait()
-	t.Logf("the crowd ran %d gangs", c.served.Load())
+	t.Logf("the crowd ran %d gangs, and had answers to %d trials", c.served.Load(), c.tried.Load())
+	if c.tried.Load() == 0 {
+		t.Error("no trial was answered")
+	}
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

@@ -30,7 +30,7 @@ func cordonNode(s *scene, node string) {
 // underAPreemptor leaves the victim on the lost node terminating, so the preemptor starts only if its plan moves.
 func underAPreemptor(lose nodeLoss) func(*scene) {
 	return func(s *scene) {
-		p := s.preemption(s.size)
+		p := s.preemption(s.size, pick(s.rand, lastingRights...))
 		p.pauseWhileVictimsTerminate()
 		lose(s, p.victims[0].Spec.NodeName)
 		s.addNodes(1)
@@ -122,7 +122,7 @@ func (s *scene) ordinaryPod(node, priority string) (*workload, []corev1.Pod) {
 }
 
 func takePlannedRoom(s *scene) {
-	p := s.preemption(s.size)
+	p := s.preemption(s.size, pick(s.rand, lastingRights...))
 	p.pauseWhileVictimsTerminate()
 	p.exit(p.victims[0])
 	ordinary, pods := s.ordinaryPod(p.victims[0].Spec.NodeName, intruding)

@@ -58,25 +58,39 @@ type preemption struct {
 	*scene
 	preemptor, victim, bystander *workload
 	victims, bystanders          []corev1.Pod
-	// overtime means that the right is the victim's maxRuntime.
-	overtime bool
 }
 
+type right string
+
+const (
+	byPriority      right = "its priority"
+	byGuarantee     right = "its queue's guarantee"
+	byQueuePriority right = "its queue's priority"
+	byMaxRuntime    right = "the victim's maxRuntime"
+)
+
+// lastingRights also put the preemptor before the victim's replacements, should its plan be spoilt.
+var lastingRights = []right{byPriority, byGuarantee, byQueuePriority}
+
 // preemption starts the victim, which exits when told to. The preemptor needs the room of some of its pods.
-func (s *scene) preemption(needs int) *preemption {
+func (s *scene) preemption(needs int, by right) *preemption {
 	s.addNodes(s.size)
 	var home, away v1alpha1.QueueSpec
 	victimQueue, guaranteed := s.away, 0
-	pick(s.rand,
-		func() { victimQueue = s.home },
-		func() { guaranteed = s.size + 1 },
-		func() { home.Priority = 1 },
-		func() { away.MaxRuntime = &metav1.Duration{Duration: 100 * time.Millisecond} },
-	)()
+	switch by {
+	case byPriority:
+		victimQueue = s.home
+	case byGuarantee:
+		guaranteed = s.size + 1
+	case byQueuePriority:
+		home.Priority = 1
+	case byMaxRuntime:
+		away.MaxRuntime = &metav1.Duration{Duration: 100 * time.Millisecond}
+	}
+	s.t.Logf("the preemptor's right is %s", by)
 	s.addQueues(home, away, s.size+1, guaranteed)
 	p := &preemption{
 		scene:     s,
-		overtime:  away.MaxRuntime != nil,
 		preemptor: s.gang("preemptor", needs, s.home, high, barePods, job, deployment, statefulSet, orderedReady),
 		victim:    s.gang("victim", s.size, victimQueue, low, barePods, job, deployment, statefulSet),
 	}
@@ -87,7 +101,8 @@ func (s *scene) preemption(needs int) *preemption {
 
 // preemptionWithBystander adds a gang that the preemptor may evict, but has no need to.
 func (s *scene) preemptionWithBystander() *preemption {
-	p := s.preemption(1 + s.rand.IntN(s.size))
+	by := pick(s.rand, byPriority, byGuarantee, byQueuePriority, byMaxRuntime)
+	p := s.preemption(1+s.rand.IntN(s.size), by)
 	s.addNodes(1)
 	p.bystander = s.gang("bystander", 1, p.victim.queue, middle, barePods)
 	// Left to the scheduler, it would rightly preempt the victim if it were heard of before its node.
@@ -97,7 +112,7 @@ func (s *scene) preemptionWithBystander() *preemption {
 			spec.NodeName = node
 		}
 	}
-	if p.overtime {
+	if by == byMaxRuntime {
 		// In the victim's queue it would be as good a victim, since a new leader knows starts only to the second.
 		p.bystander.queue = s.home
 	}
