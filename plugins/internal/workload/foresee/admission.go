@@ -57,11 +57,14 @@ func (r *reader) without(what, consequence string, err error) error {
 	return lookUpError(what, err)
 }
 
+// errUnanswered is no fault of the manifests.
+var errUnanswered = errors.New("the API server failed, so try again")
+
 func lookUpError(what string, err error) error {
 	if apierrors.IsForbidden(err) {
 		return fmt.Errorf("the scheduler may not read %s: %s", what, updateRoles)
 	} else if err != nil {
-		return fmt.Errorf("reading %s: %w", what, err)
+		return fmt.Errorf("reading %s: %w: %w", what, errUnanswered, err)
 	}
 	return nil
 }

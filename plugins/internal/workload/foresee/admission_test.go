@@ -79,6 +79,18 @@ func TestANamespaceThatExistsIsNotTakenFromTheManifests(t *testing.T) {
 	}
 }
 
+func TestAFailureOfTheAPIServerIsNotBlamedOnTheManifests(t *testing.T) {
+	for _, resource := range []string{"priorityclasses", "resourceclaimtemplates"} {
+		w := newWorld(t, policies)
+		w.client.PrependReactor("*", resource, func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, nil, errors.New("connection reset")
+		})
+		if _, err := w.read(podWith("resourceClaims: [{name: c, resourceClaimTemplateName: t}]")); !apierrors.IsServiceUnavailable(err) {
+			t.Errorf("with no answer for %s the error is %v, want a 503", resource, err)
+		}
+	}
+}
+
 func TestOldRolesGiveAWarningOrAnError(t *testing.T) {
 	w := newWorld(t, policies)
 	w.client.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -72,7 +73,7 @@ type reader struct {
 	nodes *corev1.NodeList
 }
 
-// Read makes the owners and the pods. Its errors are for the user who wrote the manifests.
+// Read makes the owners and the pods. Its errors are for the user who wrote the manifests, unless they have an API status.
 func Read(ctx context.Context, client kubernetes.Interface, kinds operator.Kinds, namespace string, objects []runtime.RawExtension) (*Manifests, error) {
 	r := &reader{ctx: ctx, client: client, Manifests: &Manifests{
 		namespace: namespace, kinds: kinds, scales: scales{},
@@ -82,7 +83,9 @@ func Read(ctx context.Context, client kubernetes.Interface, kinds operator.Kinds
 	if r.documents, err = parse(kinds, objects); err == nil {
 		err = r.readAll()
 	}
-	if err != nil {
+	if errors.Is(err, errUnanswered) {
+		return nil, apierrors.NewServiceUnavailable(clipped(err.Error()))
+	} else if err != nil {
 		return nil, errors.New(clipped(err.Error()))
 	}
 	return r.Manifests, nil
