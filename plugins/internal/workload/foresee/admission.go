@@ -3,7 +3,6 @@ package foresee
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -28,6 +27,7 @@ import (
 	"k8s.io/kubernetes/plugin/pkg/admission/priority"
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
 
+	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
@@ -88,6 +88,11 @@ func (r *reader) lookUpPolicies() error {
 
 // put cannot fail for an object that has metadata.
 func put(store cache.Store, object metav1.Object) { _ = store.Add(object) }
+
+func has(store cache.Store, name string) bool {
+	_, found := workload.Named[metav1.Object](store, "", name)
+	return found
+}
 
 func (r *reader) lookUpPriorities() error {
 	stated, err := each[schedulingv1.PriorityClass](r, priorityClassKind)
@@ -176,7 +181,7 @@ func (r *reader) admit(pod *corev1.Pod) error {
 
 func (r *reader) checkPriorityClass(name string) error {
 	switch {
-	case name == "" || slices.Contains(r.priorityClasses.ListKeys(), name):
+	case name == "" || has(r.priorityClasses, name):
 		return nil
 	case r.classesHidden:
 		return fmt.Errorf("spec.priorityClassName is %s, but the scheduler may not list PriorityClasses: %s", annotation.Quoted(name), updateRoles)
@@ -210,7 +215,7 @@ func (r *reader) runPlugins(pod *core.Pod) error {
 }
 
 func (r *reader) lookUpRuntimeClass(name *string) error {
-	if name == nil || slices.Contains(r.runtimeClasses.ListKeys(), *name) {
+	if name == nil || has(r.runtimeClasses, *name) {
 		return nil
 	}
 	class, err := r.client.NodeV1().RuntimeClasses().Get(r.ctx, *name, metav1.GetOptions{})

@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -114,14 +113,19 @@ func (r *reader) claimTemplate(name string) (*resourcev1.ResourceClaimSpec, erro
 }
 
 // lookUpClaim prefers one that exists, since its spec cannot be edited, and it may have its devices.
-func (r *reader) lookUpClaim(name string) error {
+func (r *reader) lookUpClaim(name string) (err error) {
+	if r.deviceClaims == nil {
+		list, err := r.client.ResourceV1().ResourceClaims(r.namespace).List(r.ctx, metav1.ListOptions{})
+		if err != nil {
+			return lookUpError("ResourceClaims", err)
+		}
+		r.deviceClaims = sets.New[string]()
+		for i := range list.Items {
+			r.deviceClaims.Insert(list.Items[i].Name)
+		}
+	}
 	if r.deviceClaims.Has(name) {
 		return nil
-	}
-	_, err := r.client.ResourceV1().ResourceClaims(r.namespace).Get(r.ctx, name, metav1.GetOptions{})
-	if !apierrors.IsNotFound(err) {
-		r.deviceClaims = sets.New(name).Union(r.deviceClaims)
-		return lookUpError("ResourceClaims", err)
 	}
 	d := r.find(claimKind, name)
 	if d == nil {

@@ -1,7 +1,10 @@
 package foresee
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -11,8 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/fake"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	restfake "k8s.io/client-go/rest/fake"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
 
@@ -65,6 +70,29 @@ type world struct {
 	client *fake.Clientset
 	owners *workload.Owners
 	empty  cache.Indexer
+	// served has custom resources by their paths.
+	served map[string][]byte
+}
+
+// api is the fake client, which lacks one for any path, with such a one.
+type api struct {
+	*fake.Clientset
+	root *discovery.DiscoveryClient
+}
+
+func (a api) Discovery() discovery.DiscoveryInterfaces { return a.root }
+
+func (w *world) api() api {
+	return api{w.client, discovery.NewDiscoveryClient(&restfake.RESTClient{
+		NegotiatedSerializer: clientscheme.Codecs,
+		Client: restfake.CreateHTTPClient(func(request *http.Request) (*http.Response, error) {
+			body, status := w.served[request.URL.Path], http.StatusOK
+			if body == nil {
+				status = http.StatusNotFound
+			}
+			return &http.Response{StatusCode: status, Body: io.NopCloser(bytes.NewReader(body))}, nil
+		}),
+	})}
 }
 
 func (w *world) Cache(schema.GroupVersionResource) cache.Indexer { return w.empty }
@@ -97,7 +125,7 @@ func newWorld(t *testing.T, existing string) *world {
 }
 
 func (w *world) read(manifests string) (*Manifests, error) {
-	return Read(w.Context(), w.client, kinds(w.T), namespace, objects(w.T, manifests))
+	return Read(w.Context(), w.api(), kinds(w.T), namespace, objects(w.T, manifests))
 }
 
 func (w *world) try(manifests string) ([]whatif.Proposal, []string) {

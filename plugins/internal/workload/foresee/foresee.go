@@ -115,6 +115,8 @@ func (r *reader) readAll() error {
 
 func (r *reader) read(d *document) error {
 	switch {
+	case r.ctx.Err() != nil:
+		return r.ctx.Err()
 	case d.kind == nil:
 		r.warnings.add("%s is left out of the trial, since it is no workload", d)
 		return nil

@@ -24,9 +24,6 @@ const (
 	jobSetTaint         = "alpha.jobset.sigs.k8s.io/no-schedule"
 )
 
-// maxReplicatedJobs bounds the time under the scheduler's lock: a description compares each with all the others.
-const maxReplicatedJobs = 256
-
 type jobSetSpec struct {
 	Suspend       bool `json:"suspend"`
 	StartupPolicy struct {
@@ -57,9 +54,6 @@ func (r *reader) jobSet(d *document, meta *metav1.ObjectMeta) error {
 }
 
 func (r *reader) runJobSet(meta *metav1.ObjectMeta, spec *jobSetSpec) error {
-	if n := len(spec.Jobs); n > maxReplicatedJobs {
-		return fmt.Errorf("spec.replicatedJobs has %d entries, but a trial takes at most %d", n, maxReplicatedJobs)
-	}
 	data, err := json.Marshal(map[string]*jobSetSpec{"spec": spec})
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package foresee
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,56 +28,58 @@ const (
 		"{apiVersion: v1, kind: Node, metadata: {name: c}, spec: {taints: [{key: k, effect: NoSchedule}]}}"
 )
 
-func TestEachKindMakesItsGangs(t *testing.T) {
-	for name, c := range map[string]struct{ manifests, want, warning string }{
-		"pod":         {"{" + aPod + ", metadata: {name: x}, spec: {$RUNS}}", "pod-x has 1, needs 1", ""},
-		"job":         {"{" + job + ", metadata: $ALL, spec: {parallelism: 4, completions: 3, template: $TASK}}", "job-x has 3, needs 3", ""},
-		"suspended":   {"{" + job + ", metadata: $ALL, spec: {suspend: true, template: $TASK}}", "job-x has 1, needs 1", `Job "x" is suspended`},
-		"job's group": {"{" + job + ", metadata: {name: x}, spec: {parallelism: 2, scheduling: {schedulingPolicy: {gang: {}}}, template: $TASK}}", "job-x has 2, needs 2", ""},
-		"saved job": {"{" + job + `, metadata: {name: x, uid: u}, status: {succeeded: 1}, spec: {selector: {matchLabels: {controller-uid: u}},
+var examples = map[string]struct{ manifests, want, warning string }{
+	"pod":         {"{" + aPod + ", metadata: {name: x}, spec: {$RUNS}}", "pod-x has 1, needs 1", ""},
+	"job":         {"{" + job + ", metadata: $ALL, spec: {parallelism: 4, completions: 3, template: $TASK}}", "job-x has 3, needs 3", ""},
+	"suspended":   {"{" + job + ", metadata: $ALL, spec: {suspend: true, template: $TASK}}", "job-x has 1, needs 1", `Job "x" is suspended`},
+	"job's group": {"{" + job + ", metadata: {name: x}, spec: {parallelism: 2, scheduling: {schedulingPolicy: {gang: {}}}, template: $TASK}}", "job-x has 2, needs 2", ""},
+	"saved job": {"{" + job + `, metadata: {name: x, uid: u}, status: {succeeded: 1}, spec: {selector: {matchLabels: {controller-uid: u}},
 			template: {metadata: {labels: {controller-uid: u}}, spec: {restartPolicy: Never, $RUNS}}}}`, "job-x has 1, needs 1", ""},
-		"cronjob": {`{apiVersion: batch/v1, kind: CronJob, metadata: {name: x}, spec: {schedule: "@daily",
+	"cronjob": {`{apiVersion: batch/v1, kind: CronJob, metadata: {name: x}, spec: {schedule: "@daily",
 			jobTemplate: {metadata: $ALL, spec: {parallelism: 2, template: $TASK}}}}`, "job-x has 2, needs 2", ""},
-		"deployment": {"{apiVersion: apps/v1, kind: Deployment, metadata: $ALL, spec: {replicas: 3, $SELECTOR, template: $POD}}", "deployment-x has 3, needs 3", ""},
-		"replicaset": {"{apiVersion: apps/v1, kind: ReplicaSet, metadata: $ALL, spec: {replicas: 3, $SELECTOR, template: $POD}}", "replicaset-x has 3, needs 3", ""},
-		"daemonset":  {"{apiVersion: apps/v1, kind: DaemonSet, metadata: $ALL, spec: {$SELECTOR, template: $POD}}", "daemonset-x has 2, needs 2", ""},
-		"statefulset": {"{apiVersion: apps/v1, kind: StatefulSet, metadata: $ALL, spec: {replicas: 3, $SELECTOR, template: $POD}}",
-			"statefulset-x has 1, needs 3", "places only its minimum"},
-		"rollout": {"{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: $ALL, spec: {replicas: 3, template: $POD}}", "rollout-x has 3, needs 3", ""},
-		"cloneset": {"{apiVersion: apps.kruise.io/v1alpha1, kind: CloneSet, metadata: {name: x}, spec: {replicas: 3, template: {metadata: $ALL, spec: {$RUNS}}}}",
-			"cloneset-x has 3, needs 3", "does not know the kind"},
-		"podgroup": {"{" + aPod + ", metadata: {name: x, labels: {scheduling.x-k8s.io/pod-group: g}}, spec: {$RUNS}}\n---\n" +
-			"{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}", "podgroup-g has 1, needs 2", ""},
-		"composite": {"{" + aPod + ", metadata: {name: x}, spec: {schedulingGroup: {podGroupName: g}, $RUNS}}\n---\n" +
-			"{apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: g}, spec: {parentCompositePodGroupName: c, schedulingPolicy: {gang: {minCount: 2}}}}\n---\n" +
-			"{apiVersion: scheduling.k8s.io/v1alpha3, kind: CompositePodGroup, metadata: {name: c}, spec: {schedulingPolicy: {gang: {minGroupCount: 1}}}}",
-			"compositepodgroup-c has 1, needs 2", ""},
-		"groups": {"{" + lws + ", metadata: {name: x}, spec: {replicas: 2, leaderWorkerTemplate: {size: 3, workerTemplate: $POD}}}",
-			"leaderworkerset-x-0 has 3, needs 3; leaderworkerset-x-1 has 3, needs 3", ""},
-		"leader first": {"{" + lws + ", metadata: {name: x}, spec: {startupPolicy: LeaderReady, leaderWorkerTemplate: {size: 3, workerTemplate: $POD}}}",
-			"leaderworkerset-x-0 has 1, needs 3, later worker", ""},
-		"jobset": {"{" + jobSet + ", metadata: {name: x}, spec: {replicatedJobs: [{name: a, " + twoByThree + "}]}}", "jobset-x has 6, needs 6", ""},
-		"jobs in order": {"{" + jobSet + ", metadata: {name: x}, spec: {replicatedJobs: [{name: a, " + twoByThree + "}, {name: b, dependsOn: [{name: a, status: Ready}], " +
-			twoByThree + "}, {name: c, dependsOn: [{name: a, status: Complete}], " + twoByThree + "}]}}", "jobset-x has 6, needs 12, later b", `starts "c" once other Jobs have completed`},
-		"exclusive jobs": {"{" + jobSet + ", metadata: {name: x, annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: rack}}, spec: {replicatedJobs: [{name: a, " +
-			twoByThree + "}]}}", "jobset-x has 2, needs 6, later a", ""},
-		"mpijob":        {"{" + mpi + ", spec: {" + mpiSpecs + "}}", "mpijob-x has 4, needs 4", ""},
-		"workers first": {"{" + mpi + ", spec: {launcherCreationPolicy: WaitForWorkersReady, " + mpiSpecs + "}}", "mpijob-x has 3, needs 4, later launcher", ""},
-		"foreign launcher": {"{" + mpi + ", spec: {mpiReplicaSpecs: {Launcher: {template: {spec: {containers: [{name: c, image: i}]}}}, Worker: {replicas: 3, template: $TASK}}}}",
-			"mpijob-x has 3, needs 3", "schedulerName: default-scheduler are left out"},
-		"pytorchjob": {`{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: x}, spec: {elasticPolicy: {minReplicas: 3},
+	"deployment": {"{apiVersion: apps/v1, kind: Deployment, metadata: $ALL, spec: {replicas: 3, $SELECTOR, template: $POD}}", "deployment-x has 3, needs 3", ""},
+	"replicaset": {"{apiVersion: apps/v1, kind: ReplicaSet, metadata: $ALL, spec: {replicas: 3, $SELECTOR, template: $POD}}", "replicaset-x has 3, needs 3", ""},
+	"daemonset":  {"{apiVersion: apps/v1, kind: DaemonSet, metadata: $ALL, spec: {$SELECTOR, template: $POD}}", "daemonset-x has 2, needs 2", ""},
+	"statefulset": {"{apiVersion: apps/v1, kind: StatefulSet, metadata: $ALL, spec: {replicas: 3, $SELECTOR, template: $POD}}",
+		"statefulset-x has 1, needs 3", "places only its minimum"},
+	"rollout": {"{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: $ALL, spec: {replicas: 3, template: $POD}}", "rollout-x has 3, needs 3", ""},
+	"cloneset": {"{apiVersion: apps.kruise.io/v1alpha1, kind: CloneSet, metadata: {name: x}, spec: {replicas: 3, template: {metadata: $ALL, spec: {$RUNS}}}}",
+		"cloneset-x has 3, needs 3", "does not know the kind"},
+	"podgroup": {"{" + aPod + ", metadata: {name: x, labels: {scheduling.x-k8s.io/pod-group: g}}, spec: {$RUNS}}\n---\n" +
+		"{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}", "podgroup-g has 1, needs 2", ""},
+	"composite": {"{" + aPod + ", metadata: {name: x}, spec: {schedulingGroup: {podGroupName: g}, $RUNS}}\n---\n" +
+		"{apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: g}, spec: {parentCompositePodGroupName: c, schedulingPolicy: {gang: {minCount: 2}}}}\n---\n" +
+		"{apiVersion: scheduling.k8s.io/v1alpha3, kind: CompositePodGroup, metadata: {name: c}, spec: {schedulingPolicy: {gang: {minGroupCount: 1}}}}",
+		"compositepodgroup-c has 1, needs 2", ""},
+	"groups": {"{" + lws + ", metadata: {name: x}, spec: {replicas: 2, leaderWorkerTemplate: {size: 3, workerTemplate: $POD}}}",
+		"leaderworkerset-x-0 has 3, needs 3; leaderworkerset-x-1 has 3, needs 3", ""},
+	"leader first": {"{" + lws + ", metadata: {name: x}, spec: {startupPolicy: LeaderReady, leaderWorkerTemplate: {size: 3, workerTemplate: $POD}}}",
+		"leaderworkerset-x-0 has 1, needs 3, later worker", ""},
+	"jobset": {"{" + jobSet + ", metadata: {name: x}, spec: {replicatedJobs: [{name: a, " + twoByThree + "}]}}", "jobset-x has 6, needs 6", ""},
+	"jobs in order": {"{" + jobSet + ", metadata: {name: x}, spec: {replicatedJobs: [{name: a, " + twoByThree + "}, {name: b, dependsOn: [{name: a, status: Ready}], " +
+		twoByThree + "}, {name: c, dependsOn: [{name: a, status: Complete}], " + twoByThree + "}]}}", "jobset-x has 6, needs 12, later b", `starts "c" once other Jobs have completed`},
+	"exclusive jobs": {"{" + jobSet + ", metadata: {name: x, annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: rack}}, spec: {replicatedJobs: [{name: a, " +
+		twoByThree + "}]}}", "jobset-x has 2, needs 6, later a", ""},
+	"mpijob":        {"{" + mpi + ", spec: {" + mpiSpecs + "}}", "mpijob-x has 4, needs 4", ""},
+	"workers first": {"{" + mpi + ", spec: {launcherCreationPolicy: WaitForWorkersReady, " + mpiSpecs + "}}", "mpijob-x has 3, needs 4, later launcher", ""},
+	"foreign launcher": {"{" + mpi + ", spec: {mpiReplicaSpecs: {Launcher: {template: {spec: {containers: [{name: c, image: i}]}}}, Worker: {replicas: 3, template: $TASK}}}}",
+		"mpijob-x has 3, needs 3", "schedulerName: default-scheduler are left out"},
+	"pytorchjob": {`{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: x}, spec: {elasticPolicy: {minReplicas: 3},
 			pytorchReplicaSpecs: {Master: {restartPolicy: ExitCode, template: $POD}, Worker: {replicas: 3, template: $POD}}}}`, "pytorchjob-x has 4, needs 3", ""},
-		"raycluster": {"{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: x}, spec: {enableInTreeAutoscaling: true, " + rayGroups + "}}", "raycluster-x has 5, needs 3", ""},
-		"rayjob":     {"{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: x}, spec: {rayClusterSpec: {" + rayGroups + "}}}", "raycluster-x has 5, needs 5", ""},
-		"spark": {"{" + spark + ", spec: {driver: {}, executor: {instances: 2, gpu: {name: nvidia.com/gpu, quantity: 1}}}}",
-			"sparkapplication-x has 1, needs 3, later executor", "it is tried with schedulerName: muster"},
-		"trainjob":  {"{" + trainJob + ", spec: {runtimeRef: {name: torch}, trainer: {numNodes: 4}}}\n---\n" + torch, "jobset-x has 4, needs 4", ""},
-		"described": {"{apiVersion: example.com/v1, kind: Sim, metadata: {name: x}, spec: {main: $TASK, aids: 2, aid: $TASK}}", "sim-x has 1, needs 3, later aid", ""},
-		"list": {"\n---\n{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Service, metadata: {name: s}}, {" + aPod + ", metadata: {name: x}, spec: {$RUNS}}]}",
-			"pod-x has 1, needs 1", `Service "s" is left out`},
-		"gated": {"{" + aPod + ", metadata: {name: x}, spec: {schedulingGates: [{name: g}], $RUNS}}", "pod-x has 1, needs 1", `scheduling gate "g"`},
-		"typo":  {"{" + aPod + ", metadata: {name: x}, spec: {nodeselector: {}, $RUNS}}", "pod-x has 1, needs 1", `unknown field "spec.nodeselector"`},
-	} {
+	"raycluster": {"{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: x}, spec: {enableInTreeAutoscaling: true, " + rayGroups + "}}", "raycluster-x has 5, needs 3", ""},
+	"rayjob":     {"{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: x}, spec: {rayClusterSpec: {" + rayGroups + "}}}", "raycluster-x has 5, needs 5", ""},
+	"spark": {"{" + spark + ", spec: {driver: {}, executor: {instances: 2, gpu: {name: nvidia.com/gpu, quantity: 1}}}}",
+		"sparkapplication-x has 1, needs 3, later executor", "it is tried with schedulerName: muster"},
+	"trainjob":  {"{" + trainJob + ", spec: {runtimeRef: {name: torch}, trainer: {numNodes: 4}}}\n---\n" + torch, "jobset-x has 4, needs 4", ""},
+	"described": {"{apiVersion: example.com/v1, kind: Sim, metadata: {name: x}, spec: {main: $TASK, aids: 2, aid: $TASK}}", "sim-x has 1, needs 3, later aid", ""},
+	"list": {"\n---\n{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Service, metadata: {name: s}}, {" + aPod + ", metadata: {name: x}, spec: {$RUNS}}]}",
+		"pod-x has 1, needs 1", `Service "s" is left out`},
+	"gated": {"{" + aPod + ", metadata: {name: x}, spec: {schedulingGates: [{name: g}], $RUNS}}", "pod-x has 1, needs 1", `scheduling gate "g"`},
+	"typo":  {"{" + aPod + ", metadata: {name: x}, spec: {nodeselector: {}, $RUNS}}", "pod-x has 1, needs 1", `unknown field "spec.nodeselector"`},
+}
+
+func TestEachKindMakesItsGangs(t *testing.T) {
+	for name, c := range examples {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, twoNodes)
 			gangs, warnings := w.try(c.manifests)
@@ -148,4 +151,62 @@ func TestResourcesHasWhatTheCallerWouldCreate(t *testing.T) {
 	if want := []string{"jobs.batch", "podgroups.scheduling.x-k8s.io", "sims.example.com", "pods"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
+}
+
+// spoil calls try with each value in the tree replaced by each of some that do not belong there.
+func spoil(tree any, try func()) {
+	each := func(value any, set func(any)) {
+		for _, wrong := range []any{nil, -1, 0, 1 << 31, "", "1e999999999", map[string]any{}, []any{nil}} {
+			set(wrong)
+			try()
+		}
+		set(value)
+		spoil(value, try)
+	}
+	switch tree := tree.(type) {
+	case map[string]any:
+		for key, value := range tree {
+			each(value, func(v any) { tree[key] = v })
+		}
+	case []any:
+		for i, value := range tree {
+			each(value, func(v any) { tree[i] = v })
+		}
+	}
+}
+
+func TestASpoiltManifestGivesGangsOrAnError(t *testing.T) {
+	w, known := newWorld(t, twoNodes), kinds(t)
+	for _, c := range examples {
+		all := objects(t, c.manifests)
+		for i, whole := range all {
+			var tree any
+			if err := json.Unmarshal(whole.Raw, &tree); err != nil {
+				t.Fatal(err)
+			}
+			spoil(tree, func() {
+				all[i].Raw, _ = json.Marshal(tree) // It came from JSON.
+				w.client.ClearActions()
+				if m, err := Read(t.Context(), w.api(), known, namespace, all); err == nil {
+					if gangs, _ := m.Gangs(w.owners, now); len(gangs) == 0 {
+						t.Errorf("%s makes neither a gang nor an error", all[i].Raw)
+					}
+				}
+			})
+			all[i] = whole
+		}
+	}
+}
+
+func TestATrainJobsRuntimeIsReadFromTheCluster(t *testing.T) {
+	w := newWorld(t, "")
+	w.served = map[string][]byte{"/apis/trainer.kubeflow.org/v1alpha1/clustertrainingruntimes/torch": objects(t, torch)[0].Raw}
+	gangs, _ := w.try("{" + trainJob + `, spec: {runtimeRef: {name: torch}, trainer: {numNodes: 2},
+		podTemplateOverrides: [{targetJobs: [{name: node}], spec: {nodeSelector: {a: b}}}],
+		runtimePatches: [{trainingRuntimeSpec: {template: {spec: {replicatedJobs: [{name: node, template: {spec: {template: {spec: {nodeSelector: {c: d}}}}}}]}}}}]}}`)
+	if got := fmt.Sprint(summary(gangs), " ", gangs[0].Pods[0].Object.Spec.NodeSelector); got != "jobset-x has 2, needs 2 map[a:b c:d]" {
+		t.Errorf("got %s", got)
+	}
+	_, err := w.read("{" + trainJob + ", spec: {runtimeRef: {name: torch, kind: TrainingRuntime}}}")
+	wantAll(t, fmt.Sprint(err), `"torch", but there is no such TrainingRuntime`)
 }

@@ -59,6 +59,9 @@ func (r *reader) operated(kind *operator.Kind, d *document, owner *metav1.OwnerR
 	return nil
 }
 
+// maxParts bounds the time under the scheduler's lock: a description compares each with all the others.
+const maxParts = 256
+
 // createOperated reads the object as the scheduler's watch would.
 func (r *reader) createOperated(kind *operator.Kind, meta *metav1.ObjectMeta, stored json.Marshaler) (*operator.Object, error) {
 	data, err := stored.MarshalJSON()
@@ -68,6 +71,9 @@ func (r *reader) createOperated(kind *operator.Kind, meta *metav1.ObjectMeta, st
 	object := kind.Read(meta, data)
 	if object.Unreadable != "" {
 		return nil, errors.New(object.Unreadable)
+	}
+	if n := len(object.Parts); n > maxParts {
+		return nil, fmt.Errorf("it has %d pod templates, but a trial takes at most %d", n, maxParts)
 	}
 	r.resume(object.Stopped)
 	object.Stopped = false

@@ -121,7 +121,8 @@ func (r *reader) runtimeOf(job *trainJobSpec) (*document, error) {
 	} else if err != nil {
 		return nil, lookUpError(fmt.Sprintf("%s %q", k.Kind, name), err)
 	}
-	d := &document{}
+	d := &document{kind: k}
+	r.documents = append(r.documents, d) // Other TrainJobs find it there.
 	return d, d.UnmarshalJSON(data)
 }
 
