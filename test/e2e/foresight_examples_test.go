@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	jobsetv1alpha2 "sigs.k8s.io/jobset/api/jobset/v1alpha2"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
+
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 	"muster.dev/muster/test/harness"
 )
@@ -91,6 +94,45 @@ func TestATrialGivesEachPodItsDevicesAndSharesAClaim(t *testing.T) {
 	c.Add(manifest(documents[0]))
 	for i, tried := range trial.Gangs {
 		c.Add(manifest("---\n" + documents[i+1]))
+		c.Eventually(func() error { return c.AsForeseen(&workload{Namespace: c.Namespace, Gang: tried.Name}, tried) })
+	}
+}
+
+func TestATrialKnowsWhatAdmissionAndTheOperatorsAdd(t *testing.T) {
+	c := cluster(t, withAPIService(), realOperators(), rack("a", 2), rack("b", 2), rack("c", 2),
+		manifest("apiVersion: v1\nkind: LimitRange\nmetadata: {name: sizes}\nspec: {limits: [{type: Container, default: {nvidia.com/gpu: 9}}]}"))
+	const pods = "{spec: {schedulerName: muster, containers: [{name: c, image: none, resources: {limits: {nvidia.com/gpu: 4}}}]}}"
+	jobSet := func(name string, size int) string {
+		return fmt.Sprintf(`apiVersion: jobset.x-k8s.io/v1alpha2
+kind: JobSet
+metadata: {name: %s, annotations: {%s: %s}}
+spec: {replicatedJobs: [{name: a, replicas: 2, template: {spec: {parallelism: %d, completions: %[4]d, template: %s}}}]}`,
+			name, jobsetv1alpha2.ExclusiveKey, rackLabel, size, pods)
+	}
+	groups := fmt.Sprintf(`apiVersion: leaderworkerset.x-k8s.io/v1
+kind: LeaderWorkerSet
+metadata: {name: model, annotations: {%s: %s}}
+spec: {leaderWorkerTemplate: {size: 3, workerTemplate: %s}}`, lwsv1.ExclusiveKeyAnnotationKey, rackLabel, pods)
+
+	for _, step := range []struct {
+		manifest string
+		outcome  visibilityv1alpha1.Outcome
+	}{
+		// No node has the LimitRange's GPUs.
+		{"apiVersion: v1\nkind: Pod\nmetadata: {name: plain}\nspec: {schedulerName: muster, containers: [{name: c, image: none}]}", visibilityv1alpha1.Never},
+		// A rack takes four pods.
+		{jobSet("wide", 5), visibilityv1alpha1.Never},
+		{jobSet("first", 2), visibilityv1alpha1.Starts},
+		// There is room for its pods, but only one rack is nobody's.
+		{jobSet("second", 2), visibilityv1alpha1.Waits},
+		{groups, visibilityv1alpha1.Starts},
+	} {
+		tried := c.Foresees(step.manifest).Gangs[0]
+		if tried.Outcome != step.outcome {
+			t.Fatalf("the trial says %+v, want %s", tried, step.outcome)
+		}
+		c.NextSecond()
+		c.Add(manifest(step.manifest))
 		c.Eventually(func() error { return c.AsForeseen(&workload{Namespace: c.Namespace, Gang: tried.Name}, tried) })
 	}
 }

@@ -48,6 +48,11 @@ func TestPodsGetWhatAdmissionAdds(t *testing.T) {
 	}
 }
 
+func TestLaterPodsThatRelyOnALimitRangeGetAWarning(t *testing.T) {
+	_, warnings := newWorld(t, policies).try(examples["workers first"].manifests)
+	wantAll(t, strings.Join(warnings, "\n"), `MPIJob "x" has pods that come later`, "without a LimitRange's defaults")
+}
+
 func TestOnlyTheVolumesThatWouldBeCreatedAreLeftOut(t *testing.T) {
 	gangs, warnings := newWorld(t, policies).try(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: new}}
 ---

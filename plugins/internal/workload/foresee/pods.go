@@ -41,6 +41,9 @@ type batch struct {
 	each func(i int, pod *corev1.Pod)
 }
 
+// limitRangerNote is the annotation on a pod that has got a LimitRange's defaults.
+const limitRangerNote = "kubernetes.io/limit-ranger"
+
 // stamp admits one pod for all of the batch.
 func (r *reader) stamp(b batch) error {
 	if err := r.budget.spend(b.first+b.later, b.template.Size()); err != nil {
@@ -58,6 +61,10 @@ func (r *reader) stamp(b batch) error {
 	}
 	if err := r.lookUpDevices(&model.Spec); err != nil {
 		return err
+	}
+	if b.later > 0 && len(r.current.operated) > 0 && model.Annotations[limitRangerNote] != "" {
+		r.warnings.add("%s has pods that come later, and the scheduler plans those without a LimitRange's defaults, "+
+			"so they may not fit: state their resources in the template", r.current.label)
 	}
 	r.useQuota(model, b.first+b.later)
 	trim(model)
