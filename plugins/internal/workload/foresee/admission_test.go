@@ -105,7 +105,7 @@ func TestOldRolesGiveAWarningOrAnError(t *testing.T) {
 	wantAll(t, strings.Join(warnings, "\n"), "may not list PriorityClasses", "may not list LimitRanges", "may not list ResourceQuotas")
 	for _, field := range []string{"priorityClassName: usual", "runtimeClassName: vm", "resourceClaims: [{name: c, resourceClaimTemplateName: t}]"} {
 		_, err := w.read(podWith(field))
-		wantAll(t, fmt.Sprint(err), "may not", updateRoles)
+		wantAll(t, fmt.Sprint(err), "may not", "update the scheduler's roles")
 	}
 }
 

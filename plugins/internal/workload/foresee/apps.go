@@ -19,6 +19,9 @@ import (
 	"k8s.io/kubernetes/pkg/registry/apps/replicaset"
 	"k8s.io/kubernetes/pkg/registry/apps/statefulset"
 	"k8s.io/utils/ptr"
+
+	"muster.dev/muster/plugins/internal/workload/foresee/admit"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 func controlledBy(owner metav1.Object, version schema.GroupVersion, kind string) *metav1.OwnerReference {
@@ -29,12 +32,12 @@ func controlledBy(owner metav1.Object, version schema.GroupVersion, kind string)
 func revisionOf(owner metav1.Object) string { return string(owner.GetUID())[:8] }
 
 func (r *reader) deployment(d *document) error {
-	stated, err := decode[appsv1.Deployment](d, &r.warnings)
+	stated, err := manifest.Decode[appsv1.Deployment](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
 	stated.ObjectMeta = r.fresh(&stated.ObjectMeta, nil)
-	if err := r.createWith(&stated.Spec.Template.Spec, stated, deployment.Strategy, nil); err != nil {
+	if err := r.server.Create(&stated.Spec.Template.Spec, stated, deployment.Strategy, nil); err != nil {
 		return err
 	}
 	r.resume(stated.Spec.Paused)
@@ -52,12 +55,12 @@ func (r *reader) revision(of *metav1.ObjectMeta, owner *metav1.OwnerReference, h
 }
 
 func (r *reader) replicaSet(d *document) error {
-	set, err := decode[appsv1.ReplicaSet](d, &r.warnings)
+	set, err := manifest.Decode[appsv1.ReplicaSet](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
 	set.ObjectMeta = r.fresh(&set.ObjectMeta, nil)
-	if err := r.createWith(&set.Spec.Template.Spec, set, replicaset.Strategy, nil); err != nil {
+	if err := r.server.Create(&set.Spec.Template.Spec, set, replicaset.Strategy, nil); err != nil {
 		return err
 	}
 	return r.runReplicaSet(set)
@@ -81,7 +84,7 @@ type replicated struct {
 }
 
 func (r *reader) replicated(d *document) (stated *replicated, replicas int32, err error) {
-	if stated, err = decode[replicated](d, &r.warnings); err != nil {
+	if stated, err = manifest.Decode[replicated](d.Document, &r.warnings); err != nil {
 		return nil, 0, err
 	}
 	if replicas = ptr.Deref(stated.Spec.Replicas, 1); replicas < 0 {
@@ -93,7 +96,7 @@ func (r *reader) replicated(d *document) (stated *replicated, replicas int32, er
 }
 
 func (r *reader) rollout(d *document) error {
-	if d.at("spec", "workloadRef") != nil {
+	if d.At("spec", "workloadRef") != nil {
 		return errors.New("spec.workloadRef is set, but a trial needs the pods' template in spec.template")
 	}
 	stated, replicas, err := r.replicated(d)
@@ -109,25 +112,25 @@ func (r *reader) scaled(d *document) error {
 	if err != nil {
 		return err
 	}
-	r.warnings.add("Muster does not know the kind of %s, which is tried as if it made spec.replicas pods from spec.template", d)
+	r.warnings.Add("Muster does not know the kind of %s, which is tried as if it made spec.replicas pods from spec.template", d)
 	r.scales[stated.UID] = int(replicas)
 	return r.stamp(batch{owner: metav1.NewControllerRef(stated, d.GroupVersionKind()), template: &stated.Spec.Template, name: stated.Name, first: int(replicas)})
 }
 
 func (r *reader) statefulSet(d *document) error {
-	set, err := decode[appsv1.StatefulSet](d, &r.warnings)
+	set, err := manifest.Decode[appsv1.StatefulSet](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
 	set.ObjectMeta = r.fresh(&set.ObjectMeta, nil)
-	if err := r.createWith(&set.Spec.Template.Spec, set, statefulset.Strategy, nil); err != nil {
+	if err := r.server.Create(&set.Spec.Template.Spec, set, statefulset.Strategy, nil); err != nil {
 		return err
 	}
 	r.objects = append(r.objects, set)
 	b := r.podsOf(set)
 	if set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && b.first > 1 {
 		b.first, b.later = 1, b.first-1
-		r.warnings.add("%s creates each pod once the one before it is ready, so the trial places only its minimum", d)
+		r.warnings.Add("%s creates each pod once the one before it is ready, so the trial places only its minimum", d)
 	}
 	return r.stamp(b)
 }
@@ -156,12 +159,12 @@ func (r *reader) podsOf(set *appsv1.StatefulSet) batch {
 }
 
 func (r *reader) daemonSet(d *document) error {
-	set, err := decode[appsv1.DaemonSet](d, &r.warnings)
+	set, err := manifest.Decode[appsv1.DaemonSet](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
 	set.ObjectMeta = r.fresh(&set.ObjectMeta, nil)
-	if err := r.createWith(&set.Spec.Template.Spec, set, daemonset.Strategy, nil); err != nil {
+	if err := r.server.Create(&set.Spec.Template.Spec, set, daemonset.Strategy, nil); err != nil {
 		return err
 	}
 	nodes, err := r.nodesOf(set)
@@ -181,8 +184,8 @@ func (r *reader) daemonSet(d *document) error {
 
 func (r *reader) nodesOf(set *appsv1.DaemonSet) (names []string, err error) {
 	if r.nodes == nil {
-		if r.nodes, err = r.client.CoreV1().Nodes().List(r.ctx, cached); err != nil {
-			return nil, lookUpError("Nodes", err)
+		if r.nodes, err = r.client.CoreV1().Nodes().List(r.ctx, metav1.ListOptions{ResourceVersion: "0"}); err != nil {
+			return nil, admit.LookUpError("Nodes", err)
 		}
 	}
 	if err := r.budget.spend(0, len(r.nodes.Items)*set.Spec.Template.Size()); err != nil {

@@ -9,10 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	"k8s.io/kubernetes/pkg/apis/resource"
 	resourcevalidation "k8s.io/kubernetes/pkg/apis/resource/validation"
 
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/foresee/admit"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 // claimed is what is known of the namespace's claims. Each part is read when the first pod needs it.
@@ -52,7 +55,7 @@ func (r *reader) dropComingVolumes(pod *corev1.Pod) error {
 		claim := v.PersistentVolumeClaim
 		coming := v.Ephemeral != nil || claim != nil && r.comingVolumes.Has(claim.ClaimName) && !r.volumes.Has(claim.ClaimName)
 		if coming {
-			r.warnings.add("%s is tried without its volume %q, whose claim does not exist yet", r.current.label, v.Name)
+			r.warnings.Add("%s is tried without its volume %q, whose claim does not exist yet", r.current.label, v.Name)
 		}
 		return coming
 	})
@@ -63,9 +66,9 @@ func (r *reader) lookUpVolumes() error {
 	if r.volumes != nil {
 		return nil
 	}
-	list, err := r.client.CoreV1().PersistentVolumeClaims(r.namespace).List(r.ctx, cached)
+	list, err := r.client.CoreV1().PersistentVolumeClaims(r.namespace).List(r.ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
-		return lookUpError("PersistentVolumeClaims", err)
+		return admit.LookUpError("PersistentVolumeClaims", err)
 	}
 	r.volumes = sets.New[string]()
 	for i := range list.Items {
@@ -100,7 +103,7 @@ func (r *reader) claimTemplate(name string) (*resourcev1.ResourceClaimSpec, erro
 	if r.storedTemplates == nil {
 		list, err := r.client.ResourceV1().ResourceClaimTemplates(r.namespace).List(r.ctx, metav1.ListOptions{})
 		if err != nil {
-			return nil, lookUpError("ResourceClaimTemplates", err)
+			return nil, admit.LookUpError("ResourceClaimTemplates", err)
 		}
 		r.storedTemplates = list
 	}
@@ -117,7 +120,7 @@ func (r *reader) lookUpClaim(name string) (err error) {
 	if r.deviceClaims == nil {
 		list, err := r.client.ResourceV1().ResourceClaims(r.namespace).List(r.ctx, metav1.ListOptions{})
 		if err != nil {
-			return lookUpError("ResourceClaims", err)
+			return admit.LookUpError("ResourceClaims", err)
 		}
 		r.deviceClaims = sets.New[string]()
 		for i := range list.Items {
@@ -141,13 +144,13 @@ func (r *reader) missing(kind, name string) error {
 
 // claimSpec validates it, since the allocator counts on that, and runs its selectors.
 func (r *reader) claimSpec(d *document, path ...string) (*resourcev1.ResourceClaimSpec, error) {
-	spec, err := decode[resourcev1.ResourceClaimSpec](d, &r.warnings, path...)
+	spec, err := manifest.Decode[resourcev1.ResourceClaimSpec](d.Document, &r.warnings, path...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d, err)
 	}
 	claim, internal := &resourcev1.ResourceClaim{ObjectMeta: r.fresh(&metav1.ObjectMeta{Name: d.GetName()}, nil), Spec: *spec}, &resource.ResourceClaim{}
-	scheme.Default(claim)
-	if err := scheme.Convert(claim, internal, nil); err != nil {
+	legacyscheme.Scheme.Default(claim)
+	if err := legacyscheme.Scheme.Convert(claim, internal, nil); err != nil {
 		return nil, fmt.Errorf("%s: %w", d, err)
 	}
 	if problems := resourcevalidation.ValidateResourceClaim(internal); len(problems) > 0 {

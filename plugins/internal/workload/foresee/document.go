@@ -1,84 +1,42 @@
 package foresee
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"strconv"
-	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/storage/names"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
 
 	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/foresee/admit"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
-// document is one manifest. It stays untyped until its quantities are known to be safe to parse.
 type document struct {
-	unstructured.Unstructured
+	*manifest.Document
 	// kind is nil for one that has no part in a trial.
 	kind *kind
 }
 
-func (d *document) String() string {
-	name := d.GetName()
-	if name == "" {
-		name = d.GetGenerateName()
-	}
-	return d.GetKind() + " " + annotation.Quoted(name)
-}
-
 func parse(kinds operator.Kinds, objects []runtime.RawExtension) (documents []*document, err error) {
-	for i, object := range objects {
-		var tree any
-		if len(object.Raw) > 0 {
-			err = utiljson.Unmarshal(object.Raw, &tree)
-		}
-		if err == nil {
-			documents, err = flatten(documents, tree)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("manifest %d: %w", i+1, err)
-		}
+	parsed, err := manifest.Parse(objects)
+	if err != nil {
+		return nil, err
 	}
 	known := knownKinds(kinds)
-	for _, d := range documents {
+	for _, one := range parsed {
+		d := &document{Document: one}
+		documents = append(documents, d)
 		if d.kind, err = kindOf(d, known); err != nil {
 			return nil, fmt.Errorf("%s: %w", d, err)
-		}
-	}
-	return documents, nil
-}
-
-// flatten adds a manifest, or the items of a list.
-func flatten(documents []*document, tree any) (_ []*document, err error) {
-	if tree == nil {
-		return documents, nil
-	}
-	fields, isObject := tree.(map[string]any)
-	if !isObject {
-		return nil, fmt.Errorf("it is %s, but must be an object with an apiVersion and a kind", shown(tree))
-	}
-	d := &document{Unstructured: unstructured.Unstructured{Object: fields}}
-	switch {
-	case d.GetKind() == "":
-		return nil, errors.New("kind is missing")
-	case d.GetAPIVersion() == "":
-		return nil, fmt.Errorf("%s: apiVersion is missing", d)
-	case !strings.HasSuffix(d.GetKind(), "List") || !d.IsList():
-		// What kubectl get has added would not be created.
-		delete(fields, "status")
-		return append(documents, d), nil
-	}
-	items, _ := fields["items"].([]any)
-	for i, item := range items {
-		if documents, err = flatten(documents, item); err != nil {
-			return nil, fmt.Errorf("items[%d]: %w", i, err)
 		}
 	}
 	return documents, nil
@@ -90,7 +48,7 @@ func checkNames(documents []*document, namespace string) error {
 		if d.kind == nil {
 			continue
 		}
-		if _, err := decode[metav1.ObjectMeta](d, new(warnings), "metadata"); err != nil {
+		if _, err := manifest.Decode[metav1.ObjectMeta](d.Document, new(manifest.Warnings), "metadata"); err != nil {
 			return fmt.Errorf("%s: %w", d, err)
 		}
 		id := [2]string{d.GroupVersionKind().GroupKind().String(), d.GetName()}
@@ -107,26 +65,6 @@ func checkNames(documents []*document, namespace string) error {
 	return nil
 }
 
-// at returns nil if there is nothing at the path. A number in it is an index.
-func (d *document) at(path ...string) any {
-	var value any = d.Object
-	for _, step := range path {
-		switch parent := value.(type) {
-		case map[string]any:
-			value = parent[step]
-		case []any:
-			i, err := strconv.Atoi(step)
-			if err != nil || i < 0 || i >= len(parent) {
-				return nil
-			}
-			value = parent[i]
-		default:
-			return nil
-		}
-	}
-	return value
-}
-
 // find returns nil if the manifests have no such object.
 func (r *reader) find(k *kind, name string) *document {
 	for _, d := range r.documents {
@@ -141,15 +79,28 @@ func (r *reader) find(k *kind, name string) *document {
 func each[T any](r *reader, k *kind) (all []*T, err error) {
 	for _, d := range r.documents {
 		if d.kind == k {
-			object, err := decode[T](d, &r.warnings)
+			object, err := manifest.Decode[T](d.Document, &r.warnings)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", d, err)
 			}
-			scheme.Default(any(object).(runtime.Object))
+			legacyscheme.Scheme.Default(any(object).(runtime.Object))
 			all = append(all, object)
 		}
 	}
 	return all, nil
+}
+
+// lookUpPolicies lets the manifests' own come before those that exist.
+func (r *reader) lookUpPolicies() (err error) {
+	priorities, prioritiesErr := each[schedulingv1.PriorityClass](r, priorityClassKind)
+	runtimes, runtimesErr := each[nodev1.RuntimeClass](r, runtimeClassKind)
+	limits, limitsErr := each[corev1.LimitRange](r, limitRangeKind)
+	if err := cmp.Or(prioritiesErr, runtimesErr, limitsErr); err != nil {
+		return err
+	}
+	stated := admit.Stated{PriorityClasses: priorities, RuntimeClasses: runtimes, LimitRanges: limits}
+	r.server, err = admit.NewServer(r.ctx, r.client, r.namespace, stated, &r.warnings)
+	return err
 }
 
 // fresh is the metadata of an object that has just been created. It keeps nothing of one that the manifest was saved from.

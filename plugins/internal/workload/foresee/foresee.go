@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -19,6 +18,8 @@ import (
 
 	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/workload"
+	"muster.dev/muster/plugins/internal/workload/foresee/admit"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 // The most that one set of manifests may make. Pods that come later count too.
@@ -38,7 +39,7 @@ type Manifests struct {
 	templates, claims map[string]*resourcev1.ResourceClaimSpec
 	// scales has the replicas of the owners of other kinds.
 	scales   scales
-	warnings warnings
+	warnings manifest.Warnings
 }
 
 // made is the pods of one manifest.
@@ -66,9 +67,8 @@ type reader struct {
 	// current is the workload that is being read.
 	current *made
 	budget  budget
-	admission
+	server  *admit.Server
 	claimed
-	quotas []quotaUse
 	// nodes is read for the first DaemonSet.
 	nodes *corev1.NodeList
 }
@@ -83,10 +83,10 @@ func Read(ctx context.Context, client kubernetes.Interface, kinds operator.Kinds
 	if r.documents, err = parse(kinds, objects); err == nil {
 		err = r.readAll()
 	}
-	if errors.Is(err, errUnanswered) {
-		return nil, apierrors.NewServiceUnavailable(clipped(err.Error()))
+	if errors.Is(err, admit.ErrUnanswered) {
+		return nil, apierrors.NewServiceUnavailable(manifest.Clipped(err.Error()))
 	} else if err != nil {
-		return nil, errors.New(clipped(err.Error()))
+		return nil, errors.New(manifest.Clipped(err.Error()))
 	}
 	return r.Manifests, nil
 }
@@ -104,12 +104,12 @@ func (r *reader) readAll() error {
 		}
 	}
 	if len(r.workloads) == 0 {
-		return fmt.Errorf("the manifests have no workload with pods, such as a Job or a Deployment%s", r.warnings.asCause())
+		return fmt.Errorf("the manifests have no workload with pods, such as a Job or a Deployment%s", r.warnings.AsCause())
 	}
 	if n := len(r.locate(r.owners(&workload.Owners{}), r.allPods())); n > MaxGangs {
 		return fmt.Errorf("the manifests make %d gangs, but a trial takes at most %d", n, MaxGangs)
 	}
-	r.checkQuotas()
+	r.server.CheckQuotas()
 	return nil
 }
 
@@ -118,7 +118,7 @@ func (r *reader) read(d *document) error {
 	case r.ctx.Err() != nil:
 		return r.ctx.Err()
 	case d.kind == nil:
-		r.warnings.add("%s is left out of the trial, since it is no workload", d)
+		r.warnings.Add("%s is left out of the trial, since it is no workload", d)
 		return nil
 	case d.kind.read == nil:
 		return nil
@@ -130,7 +130,7 @@ func (r *reader) read(d *document) error {
 	if len(r.current.pods) > 0 {
 		r.workloads = append(r.workloads, r.current)
 	} else if d.kind.makesPods {
-		r.warnings.add("%s would have no pods", d)
+		r.warnings.Add("%s would have no pods", d)
 	}
 	return nil
 }
@@ -146,7 +146,7 @@ func (m *Manifests) allPods() (pods []pod) {
 func Resources(kinds operator.Kinds, objects []runtime.RawExtension) ([]schema.GroupResource, error) {
 	documents, err := parse(kinds, objects)
 	if err != nil {
-		return nil, errors.New(clipped(err.Error()))
+		return nil, errors.New(manifest.Clipped(err.Error()))
 	}
 	var resources []schema.GroupResource
 	for _, d := range documents {
@@ -155,37 +155,4 @@ func Resources(kinds operator.Kinds, objects []runtime.RawExtension) ([]schema.G
 		}
 	}
 	return resources, nil
-}
-
-// Users' text is in both errors and warnings, so these bound the answer.
-const maxMessage, maxWarnings = 1000, 32
-
-func clipped(text string) string {
-	if len(text) <= maxMessage {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxMessage], "") + "..."
-}
-
-// warnings has each once.
-type warnings []string
-
-func (w *warnings) add(format string, args ...any) {
-	if len(*w) > maxWarnings {
-		return
-	}
-	switch text := clipped(fmt.Sprintf(format, args...)); {
-	case slices.Contains(*w, text):
-	case len(*w) == maxWarnings:
-		*w = append(*w, "further warnings are left out")
-	default:
-		*w = append(*w, text)
-	}
-}
-
-func (w *warnings) asCause() string {
-	if len(*w) == 0 {
-		return ""
-	}
-	return ": " + strings.Join(*w, "; ")
 }

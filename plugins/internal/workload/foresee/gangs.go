@@ -20,6 +20,7 @@ import (
 	"muster.dev/muster/plugins/internal/workload"
 	"muster.dev/muster/plugins/internal/workload/composite"
 	"muster.dev/muster/plugins/internal/workload/describe"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 // Gangs describes them as created at that moment, in the order of the manifests. It only reads the scheduler's caches,
@@ -38,7 +39,7 @@ func (m *Manifests) Gangs(actual *workload.Owners, now time.Time) ([]whatif.Prop
 		p.CreationTimestamp = metav1.NewTime(now)
 	}
 	if _, exists := workload.Named[*corev1.Namespace](actual.Namespaces, "", m.namespace); !exists {
-		w.add("the namespace %q does not exist, and is taken as new", m.namespace)
+		w.Add("the namespace %q does not exist, and is taken as new", m.namespace)
 	}
 	o := m.owners(actual)
 	gangs := m.locate(o, pods)
@@ -49,7 +50,7 @@ func (m *Manifests) Gangs(actual *workload.Owners, now time.Time) ([]whatif.Prop
 }
 
 // checkWatched warns of an object that the scheduler would not see.
-func (m *Manifests) checkWatched(actual *workload.Owners, object metav1.Object, w *warnings) {
+func (m *Manifests) checkWatched(actual *workload.Owners, object metav1.Object, w *manifest.Warnings) {
 	kind, watched := "PodGroup", true
 	switch object := object.(type) {
 	case *workload.OperatorGroup:
@@ -62,27 +63,27 @@ func (m *Manifests) checkWatched(actual *workload.Owners, object metav1.Object, 
 		kind, watched = object.Kind.Name, actual.CacheOf(object.Kind.Resource) != nil
 	case *corev1.Namespace:
 		if _, exists := workload.Named[*corev1.Namespace](actual.Namespaces, "", m.namespace); exists {
-			w.add("Namespace %q exists, and is taken as it is now", m.namespace)
+			w.Add("Namespace %q exists, and is taken as it is now", m.namespace)
 		}
 	}
 	if !watched {
-		w.add("the cluster does not serve the kind of %s %q, or the scheduler may not read it: the trial is as if it did", kind, object.GetName())
+		w.Add("the cluster does not serve the kind of %s %q, or the scheduler may not read it: the trial is as if it did", kind, object.GetName())
 	}
 }
 
 // scheduledBy returns the pods that Muster would get. A workload that gives it none is tried as if it gave it all.
-func (m *made) scheduledBy(profiles sets.Set[string], w *warnings) []pod {
+func (m *made) scheduledBy(profiles sets.Set[string], w *manifest.Warnings) []pod {
 	foreign := func(p pod) bool { return !profiles.Has(p.scheduler) }
 	i := slices.IndexFunc(m.pods, foreign)
 	if i < 0 {
 		return m.pods
 	}
 	if own := slices.DeleteFunc(slices.Clone(m.pods), foreign); len(own) > 0 {
-		w.add("the pods of %s that have schedulerName: %s are left out, since Muster would not place them", m.label, m.pods[i].scheduler)
+		w.Add("the pods of %s that have schedulerName: %s are left out, since Muster would not place them", m.label, m.pods[i].scheduler)
 		return own
 	}
 	first := sets.List(profiles)[0]
-	w.add("%s has schedulerName: %s, so Muster would not place it: it is tried with schedulerName: %s", m.label, m.pods[i].scheduler, first)
+	w.Add("%s has schedulerName: %s, so Muster would not place it: it is tried with schedulerName: %s", m.label, m.pods[i].scheduler, first)
 	for _, p := range m.pods {
 		p.Spec.SchedulerName = first
 	}
@@ -114,14 +115,14 @@ func (m *Manifests) locate(o *workload.Owners, pods []pod) (gangs []whatif.Propo
 	return gangs
 }
 
-func (m *Manifests) describe(o *workload.Owners, g *whatif.Proposal, now time.Time, w *warnings) {
+func (m *Manifests) describe(o *workload.Owners, g *whatif.Proposal, now time.Time, w *manifest.Warnings) {
 	var missing error
 	members := make([]*cluster.Pod, len(g.Pods))
 	for i := range g.Pods {
 		if spec := &g.Pods[i]; o.Devices != nil {
 			missing = cmp.Or(o.Devices.ReadTemplate(spec, m.templates, nil), missing)
 		} else if len(spec.Object.Spec.ResourceClaims) > 0 {
-			w.add("gang %q has resourceClaims, but the scheduler allocates no devices", g.Key.GangName())
+			w.Add("gang %q has resourceClaims, but the scheduler allocates no devices", g.Key.GangName())
 		}
 		members[i] = &cluster.Pod{PodSpec: g.Pods[i]}
 	}
@@ -130,7 +131,7 @@ func (m *Manifests) describe(o *workload.Owners, g *whatif.Proposal, now time.Ti
 		g.Spec.Problem = explain.Waitf(v1alpha1.WaitingForMembers, "%v", missing)
 	}
 	if described.Warning.Reason != "" {
-		w.add("%s", described.Warning.Message)
+		w.Add("%s", described.Warning.Message)
 	}
 	// Many keys are only a name, which a gang that exists may have too.
 	g.Key.UID = uuid.NewUUID()

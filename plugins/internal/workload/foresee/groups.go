@@ -11,10 +11,11 @@ import (
 	coscheduling "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"muster.dev/muster/plugins/internal/workload"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 func (r *reader) coschedulingGroup(d *document) error {
-	stated, err := decode[coscheduling.PodGroup](d, &r.warnings)
+	stated, err := manifest.Decode[coscheduling.PodGroup](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
@@ -24,7 +25,7 @@ func (r *reader) coschedulingGroup(d *document) error {
 }
 
 func (r *reader) nativeGroup(d *document) error {
-	stated, err := decode[schedulingv1beta1.PodGroup](d, &r.warnings)
+	stated, err := manifest.Decode[schedulingv1beta1.PodGroup](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
@@ -35,11 +36,11 @@ func (r *reader) nativeGroup(d *document) error {
 	}
 	stated.ObjectMeta = r.fresh(&stated.ObjectMeta, nil)
 	r.objects = append(r.objects, stated)
-	return r.checkPriorityClass(stated.Spec.PriorityClassName)
+	return r.server.CheckPriorityClass(stated.Spec.PriorityClassName)
 }
 
 func (r *reader) compositeGroup(d *document) error {
-	stated, err := decode[schedulingv1alpha3.CompositePodGroup](d, &r.warnings)
+	stated, err := manifest.Decode[schedulingv1alpha3.CompositePodGroup](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
@@ -58,10 +59,10 @@ func notPositive(field string, value int32) error {
 // ownNamespace is for the trial's namespace, in case that does not exist yet.
 func (r *reader) ownNamespace(d *document) error {
 	if d.GetName() != r.namespace {
-		r.warnings.add("%s is left out of the trial, which is in the namespace %q", d, r.namespace)
+		r.warnings.Add("%s is left out of the trial, which is in the namespace %q", d, r.namespace)
 		return nil
 	}
-	stated, err := decode[corev1.Namespace](d, &r.warnings)
+	stated, err := manifest.Decode[corev1.Namespace](d.Document, &r.warnings)
 	if err == nil {
 		stated.Namespace, stated.Labels = "", labels.Merge(stated.Labels, labels.Set{corev1.LabelMetadataName: r.namespace})
 		r.objects = append(r.objects, stated)

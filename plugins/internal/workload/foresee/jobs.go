@@ -12,10 +12,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/plugins/internal/workload"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 func (r *reader) job(d *document) error {
-	j, err := decode[batchv1.Job](d, &r.warnings)
+	j, err := manifest.Decode[batchv1.Job](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
@@ -39,13 +40,13 @@ func (r *reader) job(d *document) error {
 }
 
 func (r *reader) cronJob(d *document) error {
-	cron, err := decode[batchv1.CronJob](d, &r.warnings)
+	cron, err := manifest.Decode[batchv1.CronJob](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
 	cron.ObjectMeta = r.fresh(&cron.ObjectMeta, nil)
 	template := cron.Spec.JobTemplate.DeepCopy()
-	if err := r.createWith(&cron.Spec.JobTemplate.Spec.Template.Spec, cron, cronjob.Strategy, nil); err != nil {
+	if err := r.server.Create(&cron.Spec.JobTemplate.Spec.Template.Spec, cron, cronjob.Strategy, nil); err != nil {
 		return err
 	}
 	r.resume(*cron.Spec.Suspend)
@@ -68,7 +69,7 @@ func (r *reader) createJob(j *batchv1.Job) (batch, error) {
 	if err := r.budget.spend(0, j.Size()); err != nil {
 		return batch{}, err
 	}
-	if err := r.createWith(&j.Spec.Template.Spec, j, jobregistry.Strategy, nil); err != nil {
+	if err := r.server.Create(&j.Spec.Template.Spec, j, jobregistry.Strategy, nil); err != nil {
 		return batch{}, err
 	}
 	r.objects = append(r.objects, j)

@@ -15,6 +15,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 // The operator's keys that only placement depends on.
@@ -46,7 +47,7 @@ type replicatedJob struct {
 }
 
 func (r *reader) jobSet(d *document, meta *metav1.ObjectMeta) error {
-	spec, err := decode[jobSetSpec](d, &r.warnings, "spec")
+	spec, err := manifest.Decode[jobSetSpec](d.Document, &r.warnings, "spec")
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func (r *reader) replicate(object *operator.Object, spec *jobSetSpec, i int) err
 		return fmt.Errorf("name is %s, which an earlier one has", annotation.Quoted(spec.Jobs[i].Name))
 	}
 	if len(part.Jobs.AfterComplete) > 0 {
-		r.warnings.add("%s starts %q once other Jobs have completed, so the trial says nothing of that step", r.current.label, part.Role)
+		r.warnings.Add("%s starts %q once other Jobs have completed, so the trial says nothing of that step", r.current.label, part.Role)
 		return nil
 	}
 	if len(part.Jobs.AfterReady) > 0 {

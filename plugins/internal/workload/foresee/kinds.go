@@ -87,10 +87,10 @@ func kindOf(d *document, known []*kind) (*kind, error) {
 		return nil, fmt.Errorf("apiVersion is %s, but Muster reads only the kind %s of %s", annotation.Quoted(d.GetAPIVersion()), known[i].Kind, known[i].GroupVersion())
 	}
 	switch {
-	case d.at("spec", "replicas") != nil && d.at("spec", "template", "spec", "containers") != nil:
+	case d.At("spec", "replicas") != nil && d.At("spec", "template", "spec", "containers") != nil:
 		// The manifest alone would not prove that it is a workload, so the right to create its kind does not do.
 		return &kind{GroupVersionKind: stated, right: corev1.Resource("pods"), read: (*reader).scaled, makesPods: true}, nil
-	case hasContainers(d.at("spec")):
+	case hasContainers(d.At("spec")):
 		return nil, errors.New("it has a pod template, but Muster cannot tell which pods it would make: " +
 			"have its kind described in the scheduler's workloadKinds, or leave it out")
 	}

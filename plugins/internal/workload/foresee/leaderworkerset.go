@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 const lwsSubgroupExclusive = "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology"
@@ -27,7 +28,7 @@ type leaderWorkerSetSpec struct {
 }
 
 func (r *reader) leaderWorkerSet(d *document, meta *metav1.ObjectMeta) error {
-	spec, err := decode[leaderWorkerSetSpec](d, &r.warnings, "spec")
+	spec, err := manifest.Decode[leaderWorkerSetSpec](d.Document, &r.warnings, "spec")
 	if err != nil {
 		return err
 	}
@@ -40,7 +41,7 @@ func (r *reader) leaderWorkerSet(d *document, meta *metav1.ObjectMeta) error {
 	case groups > MaxGangs && size > 1:
 		return fmt.Errorf("spec.replicas is %d, but a trial takes at most %d groups", groups, MaxGangs)
 	case meta.Annotations[lwsSubgroupExclusive] != "":
-		r.warnings.add("%s is tried without its annotation %s", d, lwsSubgroupExclusive)
+		r.warnings.Add("%s is tried without its annotation %s", d, lwsSubgroupExclusive)
 	}
 	object, err := r.createOperated(operator.LeaderWorkerSet, meta, d)
 	if err != nil {

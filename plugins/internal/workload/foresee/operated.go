@@ -14,17 +14,17 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 // operated reads an operator's object. owner is nil unless another one has made it.
 func (r *reader) operated(kind *operator.Kind, d *document, owner *metav1.OwnerReference) error {
-	stated, err := decode[metav1.ObjectMeta](d, &r.warnings, "metadata")
+	stated, err := manifest.Decode[metav1.ObjectMeta](d.Document, &r.warnings, "metadata")
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (r *reader) part(d *document, object *operator.Object, part *operator.Part)
 	if part.Template == nil {
 		return fmt.Errorf("the role %q has no template, so nothing says what its pods ask for", part.Role)
 	}
-	template, err := decode[corev1.PodTemplateSpec](d, &r.warnings, part.Path...)
+	template, err := manifest.Decode[corev1.PodTemplateSpec](d.Document, &r.warnings, part.Path...)
 	if err != nil {
 		return err
 	}
@@ -124,10 +124,10 @@ func batchOf(object *operator.Object, part *operator.Part, template *corev1.PodT
 
 // addAutoscaler adds the container that KubeRay runs beside the head, with its default size.
 func (r *reader) addAutoscaler(d *document, head *corev1.PodSpec) error {
-	if d.at("spec", "enableInTreeAutoscaling") != true {
+	if d.At("spec", "enableInTreeAutoscaling") != true {
 		return nil
 	}
-	stated, err := decode[*corev1.ResourceRequirements](d, &r.warnings, "spec", "autoscalerOptions", "resources")
+	stated, err := manifest.Decode[*corev1.ResourceRequirements](d.Document, &r.warnings, "spec", "autoscalerOptions", "resources")
 	if err != nil {
 		return err
 	}
@@ -138,11 +138,12 @@ func (r *reader) addAutoscaler(d *document, head *corev1.PodSpec) error {
 }
 
 func (r *reader) rayJob(d *document, job *operator.Object) error {
-	spec := d.at("spec", "rayClusterSpec")
+	spec := d.At("spec", "rayClusterSpec")
 	if spec == nil {
 		return errors.New("spec.rayClusterSpec is missing, and a job on a RayCluster that exists is no gang")
 	}
-	cluster := &document{Unstructured: unstructured.Unstructured{Object: map[string]any{"kind": operator.RayCluster.Name, "spec": spec}}}
+	cluster := &document{Document: &manifest.Document{}}
+	cluster.Object = map[string]any{"kind": operator.RayCluster.Name, "spec": spec}
 	cluster.SetName(job.Name)
 	cluster.SetLabels(job.Labels)
 	cluster.SetAnnotations(job.Annotations)
@@ -162,14 +163,14 @@ type sparkVolumes struct {
 
 func (r *reader) sparkApplication(d *document, object *operator.Object) error {
 	if !object.Parts[0].Leads {
-		return fmt.Errorf("spec.mode is %s, in which the driver is no pod: only the mode cluster can be tried", shown(d.at("spec", "mode")))
+		return fmt.Errorf("spec.mode is %s, in which the driver is no pod: only the mode cluster can be tried", manifest.Shown(d.At("spec", "mode")))
 	}
 	driver, executor := object.Parts[0].Template.DeepCopy(), object.Parts[1].Template.DeepCopy()
 	data, err := d.MarshalJSON()
 	if err != nil {
 		return err
 	}
-	stated, err := decode[sparkVolumes](d, &r.warnings, "spec")
+	stated, err := manifest.Decode[sparkVolumes](d.Document, &r.warnings, "spec")
 	if err := cmp.Or(err, operator.SizeDriver(data, &driver.Spec.Containers[0].Resources)); err != nil {
 		return err
 	}

@@ -22,6 +22,9 @@ func newCache(indexers cache.Indexers) cache.Indexer {
 	return cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers)
 }
 
+// put cannot fail for an object that has metadata.
+func put(store cache.Store, object metav1.Object) { _ = store.Add(object) }
+
 // owners has the manifests' objects. Of those that exist it has only what a manifest can refer to by name.
 func (m *Manifests) owners(actual *workload.Owners) *workload.Owners {
 	optional := optional{actual, map[schema.GroupVersionResource]cache.Indexer{workload.ClaimTemplates: newCache(nil), operator.Revisions: nil}}

@@ -10,6 +10,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/placement"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 // budget is what the manifests have made so far. A short one can ask for many copies of a long template.
@@ -53,7 +54,7 @@ func (r *reader) stamp(b batch) error {
 	template.Name = b.name
 	model := &corev1.Pod{ObjectMeta: r.fresh(&template.ObjectMeta, b.owner), Spec: template.Spec}
 	r.release(&model.Spec)
-	if err := r.admit(model); err != nil {
+	if err := r.server.Pod(model); err != nil {
 		if b.owner != nil {
 			err = fmt.Errorf("its pod %q: %w", b.name, err)
 		}
@@ -63,10 +64,10 @@ func (r *reader) stamp(b batch) error {
 		return err
 	}
 	if b.later > 0 && len(r.current.operated) > 0 && model.Annotations[limitRangerNote] != "" {
-		r.warnings.add("%s has pods that come later, and the scheduler plans those without a LimitRange's defaults, "+
+		r.warnings.Add("%s has pods that come later, and the scheduler plans those without a LimitRange's defaults, "+
 			"so they may not fit: state their resources in the template", r.current.label)
 	}
-	r.useQuota(model, b.first+b.later)
+	r.server.UseQuota(r.current.label, model, b.first+b.later)
 	trim(model)
 	if err := r.budget.spend(0, b.first*model.Size()); err != nil {
 		return err
@@ -91,10 +92,10 @@ func (r *reader) stamp(b batch) error {
 // release takes off what would keep a pod from the scheduler.
 func (r *reader) release(spec *corev1.PodSpec) {
 	if len(spec.SchedulingGates) > 0 {
-		r.warnings.add("%s has the scheduling gate %s, and is tried as if that were lifted", r.current.label, annotation.Quoted(spec.SchedulingGates[0].Name))
+		r.warnings.Add("%s has the scheduling gate %s, and is tried as if that were lifted", r.current.label, annotation.Quoted(spec.SchedulingGates[0].Name))
 	}
 	if spec.NodeName != "" {
-		r.warnings.add("%s has nodeName: %s, with which no scheduler is asked, and is tried without it", r.current.label, annotation.Quoted(spec.NodeName))
+		r.warnings.Add("%s has nodeName: %s, with which no scheduler is asked, and is tried without it", r.current.label, annotation.Quoted(spec.NodeName))
 	}
 	spec.SchedulingGates, spec.NodeName = nil, ""
 }
@@ -110,7 +111,7 @@ func trim(pod *corev1.Pod) {
 }
 
 func (r *reader) barePod(d *document) error {
-	stated, err := decode[corev1.Pod](d, &r.warnings)
+	stated, err := manifest.Decode[corev1.Pod](d.Document, &r.warnings)
 	if err != nil {
 		return err
 	}
@@ -121,6 +122,6 @@ func (r *reader) barePod(d *document) error {
 // resume warns if the workload would create no pods for now.
 func (r *reader) resume(suspended bool) {
 	if suspended {
-		r.warnings.add("%s is suspended, and is tried as if it were not", r.current.label)
+		r.warnings.Add("%s is suspended, and is tried as if it were not", r.current.label)
 	}
 }

@@ -14,6 +14,8 @@ import (
 
 	"muster.dev/muster/plugins/internal/operator"
 	"muster.dev/muster/plugins/internal/workload/annotation"
+	"muster.dev/muster/plugins/internal/workload/foresee/admit"
+	"muster.dev/muster/plugins/internal/workload/foresee/manifest"
 )
 
 var trainerVersion = operator.TrainJob.Resource.GroupVersion()
@@ -69,7 +71,7 @@ type trainJobSpec struct {
 
 // trainJob merges it with its runtime into a JobSet, as the Trainer does.
 func (r *reader) trainJob(d *document, object *operator.Object) error {
-	job, err := decode[trainJobSpec](d, &r.warnings, "spec")
+	job, err := manifest.Decode[trainJobSpec](d.Document, &r.warnings, "spec")
 	if err != nil {
 		return err
 	}
@@ -77,12 +79,12 @@ func (r *reader) trainJob(d *document, object *operator.Object) error {
 	if err != nil {
 		return err
 	}
-	runtime, err := decode[runtimeSpec](found, &r.warnings, "spec")
+	runtime, err := manifest.Decode[runtimeSpec](found.Document, &r.warnings, "spec")
 	if err != nil {
 		return fmt.Errorf("%s: %w", found, err)
 	}
 	if runtime.PodGroupPolicy != nil {
-		r.warnings.add("%s is tried without the PodGroup that its runtime asks for", d)
+		r.warnings.Add("%s is tried without the PodGroup that its runtime asks for", d)
 	}
 	set := &runtime.Template
 	set.Name, set.Labels, set.Annotations = object.Name, labels.Merge(set.Labels, job.Labels), labels.Merge(set.Annotations, job.Annotations)
@@ -119,9 +121,9 @@ func (r *reader) runtimeOf(job *trainJobSpec) (*document, error) {
 	if apierrors.IsNotFound(err) {
 		return nil, missing
 	} else if err != nil {
-		return nil, lookUpError(fmt.Sprintf("%s %q", k.Kind, name), err)
+		return nil, admit.LookUpError(fmt.Sprintf("%s %q", k.Kind, name), err)
 	}
-	d := &document{kind: k}
+	d := &document{Document: &manifest.Document{}, kind: k}
 	r.documents = append(r.documents, d) // Other TrainJobs find it there.
 	return d, d.UnmarshalJSON(data)
 }

@@ -1,4 +1,4 @@
-package foresee
+package admit
 
 import (
 	"maps"
@@ -16,27 +16,28 @@ type quotaUse struct {
 	added corev1.ResourceList
 }
 
-func (r *reader) lookUpQuotas() error {
-	list, err := r.client.CoreV1().ResourceQuotas(r.namespace).List(r.ctx, cached)
+func (s *Server) lookUpQuotas() error {
+	list, err := s.client.CoreV1().ResourceQuotas(s.namespace).List(s.ctx, cached)
 	if err != nil {
-		return r.without("ResourceQuotas", "the trial does not tell whether they admit the pods", err)
+		return s.without("ResourceQuotas", "the trial does not tell whether they admit the pods", err)
 	}
 	for i := range list.Items {
-		r.quotas = append(r.quotas, quotaUse{ResourceQuota: &list.Items[i]})
+		s.quotas = append(s.quotas, quotaUse{ResourceQuota: &list.Items[i]})
 	}
 	return nil
 }
 
-func (r *reader) useQuota(pod *corev1.Pod, n int) {
+// UseQuota counts n such pods of a workload.
+func (s *Server) UseQuota(workload string, pod *corev1.Pod, n int) {
 	pods := evaluator.NewPodEvaluator(nil, clock.RealClock{})
-	for i := range r.quotas {
-		q := &r.quotas[i]
+	for i := range s.quotas {
+		q := &s.quotas[i]
 		if matches, _ := pods.Matches(q.ResourceQuota, pod); !matches || n == 0 { // A scope that cannot be read matches nothing.
 			continue
 		}
 		limited := pods.MatchingResources(quota.ResourceNames(q.Status.Hard))
 		if err := pods.Constraints(limited, pod); err != nil {
-			r.warnings.add("ResourceQuota %q would refuse the pods of %s, which the trial ignores: %v", q.Name, r.current.label, err)
+			s.warnings.Add("ResourceQuota %q would refuse the pods of %s, which the trial ignores: %v", q.Name, workload, err)
 		}
 		usage, _ := pods.Usage(pod) // It fails only for what is no pod.
 		usage = quota.Mask(usage, limited)
@@ -48,12 +49,13 @@ func (r *reader) useQuota(pod *corev1.Pod, n int) {
 	}
 }
 
-func (r *reader) checkQuotas() {
-	for _, q := range r.quotas {
+// CheckQuotas warns of those that the pods so far would exceed.
+func (s *Server) CheckQuotas() {
+	for _, q := range s.quotas {
 		total := quota.Add(q.added, q.Status.Used)
 		for _, name := range slices.Sorted(maps.Keys(q.added)) {
 			if added, used, hard, sum := q.added[name], q.Status.Used[name], q.Status.Hard[name], total[name]; !added.IsZero() && sum.Cmp(hard) > 0 {
-				r.warnings.add("ResourceQuota %q would refuse some of the pods, which the trial ignores: they need %s of %s, and %s of its %s are used",
+				s.warnings.Add("ResourceQuota %q would refuse some of the pods, which the trial ignores: they need %s of %s, and %s of its %s are used",
 					q.Name, &added, name, &used, &hard)
 			}
 		}

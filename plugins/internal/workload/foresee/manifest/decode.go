@@ -1,4 +1,4 @@
-package foresee
+package manifest
 
 import (
 	"encoding/json"
@@ -18,9 +18,9 @@ import (
 	"muster.dev/muster/plugins/internal/workload/annotation"
 )
 
-// decode reads what a manifest has at a path. It checks the values first: the decoder's errors name neither the field
+// Decode reads what a manifest has at a path. It checks the values first: the decoder's errors name neither the field
 // nor the value, and it would take hours over some quantities.
-func decode[T any](d *document, w *warnings, path ...string) (*T, error) {
+func Decode[T any](d *Document, w *Warnings, path ...string) (*T, error) {
 	var at *field.Path
 	for _, step := range path {
 		if i, err := strconv.Atoi(step); err == nil {
@@ -29,7 +29,7 @@ func decode[T any](d *document, w *warnings, path ...string) (*T, error) {
 			at = at.Child(step)
 		}
 	}
-	value := d.at(path...)
+	value := d.At(path...)
 	if err := (checker{d, w}).check(value, reflect.TypeFor[T](), at); err != nil {
 		return nil, err
 	}
@@ -42,8 +42,8 @@ func decode[T any](d *document, w *warnings, path ...string) (*T, error) {
 }
 
 type checker struct {
-	document *document
-	warnings *warnings
+	document *Document
+	warnings *Warnings
 }
 
 func (c checker) check(value any, t reflect.Type, at *field.Path) error {
@@ -57,7 +57,7 @@ func (c checker) check(value any, t reflect.Type, at *field.Path) error {
 		return checkCustom(value, custom, at)
 	}
 	if wanted := mismatch(value, t); wanted != "" {
-		return fmt.Errorf("%s is %s, which must be %s", at, shown(value), wanted)
+		return fmt.Errorf("%s is %s, which must be %s", at, Shown(value), wanted)
 	}
 	switch value := value.(type) {
 	case []any:
@@ -85,7 +85,7 @@ func (c checker) checkEntry(value any, in reflect.Type, key string, at *field.Pa
 	}
 	// The types here have only some of an operator's fields. It is no error, since the cluster may be newer than Muster.
 	if strings.HasPrefix(in.PkgPath(), "k8s.io/") {
-		c.warnings.add("%s has the unknown field %s, which the trial ignores and the API server may refuse", c.document, annotation.Quoted(at.Child(key).String()))
+		c.warnings.Add("%s has the unknown field %s, which the trial ignores and the API server may refuse", c.document, annotation.Quoted(at.Child(key).String()))
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func checkCustom(value any, into json.Unmarshaler, at *field.Path) error {
 		}
 	}
 	if err := into.UnmarshalJSON(data); err != nil {
-		return fmt.Errorf("%s is %s: %w", at, shown(value), err)
+		return fmt.Errorf("%s is %s: %w", at, Shown(value), err)
 	}
 	return nil
 }
@@ -150,7 +150,8 @@ func mismatch(value any, t reflect.Type) (wanted string) {
 	return wanted
 }
 
-func shown(value any) string {
+// Shown is a value as a message has it.
+func Shown(value any) string {
 	switch value := value.(type) {
 	case string:
 		return annotation.Quoted(value)
