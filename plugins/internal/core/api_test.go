@@ -22,6 +22,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/explain"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/forecast"
+	corehold "muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/news"
 	"muster.dev/muster/plugins/internal/core/preempt"
 	"muster.dev/muster/plugins/internal/core/quota"
@@ -169,6 +170,7 @@ func queueSpec(q *queue) quota.Spec {
 
 // scheduler is the core in the world's terms.
 type scheduler struct {
+	held  *corehold.Follower
 	state *engine.State
 	w     *world
 	leads *bool
@@ -177,7 +179,7 @@ type scheduler struct {
 func newScheduler(w *world) scheduler {
 	state := engine.New(func(key cluster.GangKey, _ iter.Seq[*cluster.Pod]) cluster.GangSpec { return gangSpec(w.job(key.Name)) })
 	state.Configure(engine.Settings{MaxGracePeriod: 10 * time.Minute, StuckAfter: stuckAfter, PoolLabels: engine.DefaultSettings().PoolLabels})
-	return scheduler{state, w, new(bool)}
+	return scheduler{&corehold.Follower{}, state, w, new(bool)}
 }
 
 func (s scheduler) advance(now time.Time) {
@@ -356,6 +358,33 @@ func (c corePlacer) nodes(among []*cluster.Node) []*node {
 func (c corePlacer) Place(w fit.Wish) (fit.Placed, bool) {
 	node := c.place(w.Pod.Object, fromCore(w.Request()), c.nodes(w.Among), w.Except)
 	return fit.Placed{Node: node, Request: w.Request(), Devices: w.Pod.Devices.All()}, node != ""
+}
+
+// Heed also checks the sums that the list remembers.
+func (c corePlacer) Heed(holds *corehold.List) {
+	s, first := c.w.sched, c.kept == nil
+	if first {
+		c.kept = map[string]amounts{}
+	}
+	if s.held.Follow(holds, func(node string) { c.kept[node] = fromCore(s.held.On(node)) }); !first {
+		return
+	}
+	for _, n := range s.state.View().Nodes() {
+		kept, want := s.held.On(n.Name), corehold.Total(holds.KeepingOn(n, n.Used(), &corehold.WhatIf{}))
+		if c.kept[n.Name] = fromCore(kept); !slices.Equal(kept, want) {
+			c.w.t.Fatalf("the holds are remembered to keep %v of %s, but keep %v", kept, n.Name, want)
+		}
+	}
+	for _, h := range holds.All() {
+		sh := h.Gang().Queue().Total()
+		if kept, want := holds.KeptIn(sh), corehold.Total(holds.KeepingIn(sh, sh.Usage().Used, &corehold.WhatIf{})); !slices.Equal(kept, want) {
+			c.w.t.Fatalf("the holds are remembered to keep %v in %s, but keep %v", kept, sh.Queue.Name, want)
+		}
+	}
+}
+
+func (corePlacer) Minds([]*cluster.Pod) func(*cluster.Pod) bool {
+	return func(*cluster.Pod) bool { return false }
 }
 
 func (c corePlacer) Occupy(_ *cluster.Pod, node string, request resource.Amounts) {

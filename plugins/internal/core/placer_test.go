@@ -8,9 +8,10 @@ import (
 
 // placer knows only requests, node labels and taints. It fills the fullest node first.
 type placer struct {
-	w    *world
-	used map[string]amounts
-	log  []slot
+	w *world
+	// kept is what the scheduler says that its holds take of each node.
+	used, kept map[string]amounts
+	log        []slot
 }
 
 func (w *world) newPlacer() *placer { return &placer{w: w, used: w.usedByNode(anyPod)} }
@@ -29,7 +30,7 @@ func (p *placer) undo(mark int) {
 func (p *placer) place(object *corev1.Pod, request amounts, among []*node, except func(string) bool) string {
 	best, least := "", 0.0
 	for _, n := range among {
-		free := n.capacity.minus(p.used[n.Name])
+		free := n.capacity.minus(p.used[n.Name]).minus(p.kept[n.Name])
 		if !request.fitsIn(free) || n.refuses(object.Spec.NodeSelector) != "" || except != nil && except(n.Name) {
 			continue
 		}
@@ -58,7 +59,7 @@ func (p *placer) explain(object *corev1.Pod, request amounts, among []*node) map
 			continue
 		}
 		for r, asked := range request {
-			if asked > 0 && asked > n.capacity[r]-p.used[n.Name][r] {
+			if asked > 0 && asked > n.capacity[r]-p.used[n.Name][r]-p.kept[n.Name][r] {
 				causes["Insufficient "+string(resourceNames[r])]++
 			}
 		}

@@ -38,6 +38,8 @@ type member struct {
 	search *devices.Search
 	// info has the pod's requests, which are costly to add up.
 	info *framework.PodInfo
+	// placed is the last pod that this search has served.
+	placed *framework.PodInfo
 	// rejected is set if no node needs looking at.
 	rejected *fwk.Status
 	// among is nil for all nodes.
@@ -110,19 +112,28 @@ func (n *Nodes) indexes(nodes []*cluster.Node) []int32 {
 	return indexes
 }
 
-// serves reports whether PreFilter and PreScore would say the same of the next pod as they did of this one.
-// That is so for a plain pod's twin, since placing the one has not entangled the other.
+// serves reports whether what PreFilter and PreScore have said of this pod can be brought up to date for the next.
+// That is so for its twin, as long as no more entangles them than required anti-affinity, whose counts only grow.
 func (m *member) serves(p *cluster.Pod) bool {
 	affinity := m.pod.Spec.Affinity
-	return m.shape == p.Shape && m.table != nil && m.prescored && len(m.filters)+len(m.scores) == 0 &&
-		(affinity == nil || affinity.PodAffinity == nil && affinity.PodAntiAffinity == nil) &&
+	onlyRepels := affinity == nil || affinity.PodAffinity == nil &&
+		(affinity.PodAntiAffinity == nil || len(affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) == 0)
+	return m.shape == p.Shape && m.table != nil && m.prescored && len(m.scores) == 0 && onlyRepels &&
+		!slices.ContainsFunc(m.filters, func(name string) bool { return name != names.InterPodAffinity }) &&
 		!HasClaims(p.Object) && p.Devices == nil && m.search == nil && m.pod.Namespace == p.Object.Namespace && maps.Equal(m.pod.Labels, p.Object.Labels) &&
 		images(m.pod) == images(p.Object)
 }
 
-func (m *member) turnTo(w fit.Wish) {
+// turnTo follows the placement of the last pod on that node.
+func (m *member) turnTo(w fit.Wish, node string) {
 	if m.pod, m.among = w.Pod.Object, m.indexes(w.Among); w.Pod.Phantom {
 		m.pod = m.phantom(w.Pod.Object)
+	}
+	if len(m.filters) > 0 {
+		m.state.SetSkipFilterPlugins(m.allFilters)
+		if status := m.profile.RunPreFilterExtensionAddPod(m.ctx, m.state, m.pod, m.placed, m.infos[m.index[node]]); !status.IsSuccess() {
+			m.rejected = status
+		}
 	}
 }
 
@@ -134,13 +145,13 @@ func (m *member) choose(except func(string) bool) (node int32, found bool) {
 	var sample []fwk.NodeInfo
 	for i := range m.candidates() {
 		info := m.infos[i]
-		if except != nil && except(info.Node().Name) || m.fullFilter(info) != nil {
+		if except != nil && except(info.Node().Name) || m.fullFilter(i) != nil {
 			continue
 		}
 		if len(m.among) == 1 || m.prescore(info) && len(m.scores) == 0 && m.table != nil {
 			return i, true
 		}
-		if sample = append(sample, info); len(sample) >= max(minSample, len(m.infos)/10) {
+		if sample = append(sample, m.seen(i)); len(sample) >= max(minSample, len(m.infos)/10) {
 			break
 		}
 	}
@@ -193,7 +204,7 @@ func (m *member) prepareSurvey() int {
 
 func (m *member) cost(i int32) int64 {
 	name := m.infos[i].Node().Name
-	return m.Demand.Cost(name, m.added[name], m.request)
+	return m.Demand.Cost(name, m.held.On(name).Plus(m.added[name]), m.request)
 }
 
 // learn asks about unknown nodes until that many have turned out to fit.
@@ -211,10 +222,11 @@ func (m *member) learn(wanted int) {
 
 // localFilter returns the table's answer, and asks the plugins if it has none.
 func (m *member) localFilter(i int32) *fwk.Status {
-	r, info := &m.table.rows[i], m.infos[i]
+	r := &m.table.rows[i]
 	if r.known {
 		return r.status
 	}
+	info := m.seen(i)
 	m.state.SetSkipFilterPlugins(m.localFilters)
 	status := m.profile.RunFilterPlugins(m.ctx, m.state, m.pod, info)
 	if status.IsSuccess() {
@@ -231,14 +243,15 @@ func (m *member) localFilter(i int32) *fwk.Status {
 }
 
 // fullFilter runs whatever localFilter has left out.
-func (m *member) fullFilter(info *framework.NodeInfo) (status *fwk.Status) {
+func (m *member) fullFilter(i int32) (status *fwk.Status) {
+	info := m.infos[i]
 	m.state.SetSkipFilterPlugins(m.allFilters)
 	switch {
 	case len(m.profile.NominatedPodsForNode(info.Node().Name)) > 0:
 		// Another profile of this process has preempted there.
-		status = m.profile.RunFilterPluginsWithNominatedPods(m.ctx, m.state, m.pod, info)
+		status = m.profile.RunFilterPluginsWithNominatedPods(m.ctx, m.state, m.pod, m.seen(i))
 	case m.table == nil || len(m.filters) > 0:
-		status = m.profile.RunFilterPlugins(m.ctx, m.state, m.pod, info)
+		status = m.profile.RunFilterPlugins(m.ctx, m.state, m.pod, m.seen(i))
 	}
 	if !status.IsSuccess() {
 		return status

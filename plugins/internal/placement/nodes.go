@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/lru"
 
+	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/devices"
 	"muster.dev/muster/plugins/internal/packing"
 )
@@ -27,6 +28,8 @@ type Nodes struct {
 	index  map[string]int32
 	recent *lru.Cache
 	tables map[tableKey]*table
+	// held is what the holds keep of each node.
+	held hold.Follower
 	// phantoms numbers the pods that trials make up.
 	phantoms uint64
 	trials   uint64

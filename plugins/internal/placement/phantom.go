@@ -7,8 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // phantom returns a new pod like the given one. It has no claims: the real pod's will be its own, and may not exist yet.
@@ -28,11 +26,10 @@ func (n *Nodes) phantom(like *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// ballast is a phantom with another request.
-func (n *Nodes) ballast(like *corev1.Pod, request resource.Amounts) *corev1.Pod {
+// ballast is a phantom with no request.
+func (n *Nodes) ballast(like *corev1.Pod) *corev1.Pod {
 	pod := n.phantom(like)
-	container := corev1.Container{Resources: corev1.ResourceRequirements{Requests: request.List()}}
-	delete(container.Resources.Requests, corev1.ResourcePods)
+	var container corev1.Container
 	for _, c := range slices.Concat(like.Spec.InitContainers, like.Spec.Containers) {
 		container.Ports = append(container.Ports, c.Ports...)
 	}

@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -15,6 +17,9 @@ var (
 	relative = sets.New(names.TaintToleration, names.NodeAffinity)
 	// scoresClaims never skip their scores, but give all nodes the same if they have skipped their filters.
 	scoresClaims = sets.New(names.VolumeBinding, names.DynamicResources)
+	// stock are the other plugins of kube-scheduler's, and Muster itself.
+	stock = sets.New(names.InterPodAffinity, names.PodTopologySpread, names.NodeDeclaredFeatures, names.VolumeBinding, names.VolumeRestrictions,
+		names.VolumeZone, names.NodeVolumeLimits, names.DynamicResources, "Muster")
 	// stateless are the other filters that reserve nothing.
 	stateless = sets.New(names.InterPodAffinity, names.PodTopologySpread, names.NodeDeclaredFeatures)
 )
@@ -23,6 +28,7 @@ var (
 type profile struct {
 	framework.Framework
 	entangledFilters, entangledScores []string
+	known                             bool
 }
 
 func newProfile(plugins framework.Framework) *profile {
@@ -35,7 +41,14 @@ func newProfile(plugins framework.Framework) *profile {
 		return names
 	}
 	listed := plugins.ListPlugins()
-	return &profile{plugins, entangled(listed.Filter), entangled(listed.Score)}
+	return &profile{plugins, entangled(listed.Filter), entangled(listed.Score), Known(plugins)}
+}
+
+// Known means that all plugins which could refuse a pod its node are local or stock.
+func Known(plugins framework.Framework) bool {
+	listed := plugins.ListPlugins()
+	return !slices.ContainsFunc(slices.Concat(listed.PreFilter.Enabled, listed.Filter.Enabled, listed.Reserve.Enabled, listed.PreBind.Enabled),
+		func(plugin config.Plugin) bool { return !local.Has(plugin.Name) && !stock.Has(plugin.Name) })
 }
 
 // active returns the plugins that have not asked to be skipped.

@@ -20,10 +20,12 @@ type Trial struct {
 	*Nodes
 	Aids
 	// added is what the steps so far add to each node. It is only kept for Demand.
-	added   map[string]resource.Amounts
-	ctx     context.Context
-	profile *profile
-	log     []step
+	added map[string]resource.Amounts
+	// occupied is the part of that which the snapshot has not.
+	occupied map[string]resource.Amounts
+	ctx      context.Context
+	profile  *profile
+	log      []step
 	// last is the search for the pod that was placed last, if nothing else has changed since.
 	last *member
 }
@@ -33,11 +35,11 @@ var _ fit.Placer = (*Trial)(nil)
 // step is a pod that was added to a node, or removed from it. One that has ended may have only its devices to remove.
 type step struct {
 	node string
-	// before is what had been added to the node, and devices the mark that undoes the step there.
-	before  resource.Amounts
-	devices int
-	added   *corev1.Pod
-	removed fwk.PodInfo
+	// before and occupied are what had been added to the node, and devices the mark that undoes the step there.
+	before, occupied resource.Amounts
+	devices          int
+	added            *corev1.Pod
+	removed          fwk.PodInfo
 	// reserved is the state with which the Reserve plugins ran, if they did.
 	reserved fwk.CycleState
 }
@@ -46,7 +48,7 @@ type step struct {
 func (t *Trial) Place(w fit.Wish) (fit.Placed, bool) {
 	m := t.last
 	if m != nil && m.serves(w.Pod) {
-		m.turnTo(w)
+		m.turnTo(w, t.log[len(t.log)-1].node)
 	} else {
 		m = t.member(w)
 	}
@@ -66,12 +68,13 @@ func (t *Trial) Place(w fit.Wish) (fit.Placed, bool) {
 	}
 	info := *m.info
 	info.Pod = &assumed
-	fits := t.assume(s, &info, placed.Request)
+	t.add(s, placed.Request)
+	fits := t.assume(s, &info)
 	if fits && slices.ContainsFunc(m.filters, func(name string) bool { return !stateless.Has(name) }) {
 		s.reserved = m.state
 		fits = t.profile.RunReservePluginsReserve(t.ctx, m.state, &assumed, placed.Node).IsSuccess()
 	}
-	if t.last = m; !fits {
+	if t.last, m.placed = m, &info; !fits {
 		t.Undo(mark)
 	}
 	return placed, fits
@@ -79,7 +82,7 @@ func (t *Trial) Place(w fit.Wish) (fit.Placed, bool) {
 
 // begin logs a step that has done nothing yet. It is good until the next.
 func (t *Trial) begin(node string) *step {
-	s := step{node: node, before: t.added[node]}
+	s := step{node: node, before: t.added[node], occupied: t.occupied[node]}
 	if t.Devices != nil {
 		s.devices = t.Devices.Mark()
 	}
@@ -98,30 +101,14 @@ func (t *Trial) add(s *step, request resource.Amounts) {
 	t.added[s.node] = s.before.Plus(request)
 }
 
-func (t *Trial) assume(s *step, info *framework.PodInfo, request resource.Amounts) bool {
+func (t *Trial) assume(s *step, info *framework.PodInfo) bool {
 	info.Pod.Spec.NodeName = s.node
 	if err := t.snapshot.AssumePod(info); err != nil {
 		utilruntime.HandleErrorWithContext(t.ctx, err, "Cannot add a pod to a trial", "pod", klog.KObj(info.Pod))
 		return false
 	}
 	s.added = info.Pod
-	t.add(s, request)
 	return true
-}
-
-// Occupy ignores a node that is gone.
-func (t *Trial) Occupy(like *cluster.Pod, node string, request resource.Amounts) {
-	if _, known := t.index[node]; !known {
-		return
-	}
-	s, object := t.begin(node), &corev1.Pod{}
-	if like != nil {
-		if object = like.Object; t.Devices != nil {
-			t.Devices.Keep(like)
-		}
-	}
-	info, _ := framework.NewPodInfo(t.ballast(object, request)) // The pod that it is like has been placed.
-	t.assume(s, info, request)
 }
 
 // Vacate frees the pod's devices, and what the node's own state records. Its volumes stay taken.
@@ -173,7 +160,9 @@ func (t *Trial) undo(s *step) {
 	if t.Devices != nil {
 		t.Devices.Undo(s.devices)
 	}
-	t.add(s, nil)
+	if t.add(s, nil); t.occupied != nil {
+		t.occupied[s.node] = s.occupied
+	}
 	t.Touch(s.node)
 }
 
@@ -204,7 +193,7 @@ func (t *Trial) Explain(w fit.Wish) fit.Verdict {
 			status = m.localFilter(i)
 		}
 		if status == nil {
-			status = m.fullFilter(t.infos[i])
+			status = m.fullFilter(i)
 		}
 		if status != nil {
 			for _, reason := range status.Reasons() {

@@ -30,7 +30,7 @@ const (
 	reportPeriod, reportShare     = 100 * time.Millisecond, 30
 	estimatePeriod, estimateShare = time.Second, 10
 	// longestEstimate is how long the queues are played forward. Gangs that it does not reach get no estimate.
-	longestEstimate = time.Second
+	longestEstimate = 20 * time.Second
 	// A new leader waits up to ownerPatience for the owners of pods that were bound within longestLag.
 	ownerPatience, longestLag = 10 * time.Second, 2 * time.Minute
 	// retryPeriod covers the changes that reach no event, as kube-scheduler's flush of its unschedulable pods does.
@@ -81,9 +81,9 @@ func (d *Driver) lead(ctx context.Context) {
 	if d.devices != nil {
 		go d.devices.FreeAbandoned(ctx)
 	}
-	go paced(ctx, reportPeriod, reportShare, d.publish)
-	go paced(ctx, estimatePeriod, estimateShare, d.estimate)
-	go paced(ctx, retryPeriod, 1, func() { d.update(d.state.Reconsider) })
+	go paced(ctx, reportPeriod, 10*reportPeriod, reportShare, d.publish)
+	go paced(ctx, estimatePeriod, estimateShare*longestEstimate, estimateShare, d.estimate)
+	go paced(ctx, retryPeriod, retryPeriod, 1, func() { d.update(d.state.Reconsider) })
 }
 
 func (d *Driver) allDescribed() (all bool) {
@@ -95,11 +95,11 @@ func until(ctx context.Context, done func() bool) bool {
 	return wait.PollUntilContextCancel(ctx, syncPoll, true, func(context.Context) (bool, error) { return done(), nil }) == nil
 }
 
-func paced(ctx context.Context, period time.Duration, share int, work func()) {
+func paced(ctx context.Context, period, longest time.Duration, share int, work func()) {
 	for pause := period; apiclient.Sleep(ctx, pause); {
 		start := time.Now()
 		work()
-		pause = max(period, min(10*period, time.Duration(share)*time.Since(start)))
+		pause = max(period, min(longest, time.Duration(share)*time.Since(start)))
 	}
 }
 

@@ -80,10 +80,15 @@ func (n *Node) tolerates(p *Pod) bool {
 // RoomFor counts how often a request fits beside what is taken.
 func (n *Node) RoomFor(request, taken resource.Amounts) int {
 	fits := int64(math.MaxInt32)
-	for _, a := range request {
-		fits = min(fits, (n.capacity.Get(a.Name)-taken.Get(a.Name))/a.Value)
+	// Accelerators sort late, and are what is mostly short.
+	for _, a := range slices.Backward(request) {
+		free := n.capacity.Get(a.Name) - taken.Get(a.Name)
+		if free < a.Value {
+			return 0
+		}
+		fits = min(fits, free/a.Value)
 	}
-	return int(max(0, fits))
+	return int(fits)
 }
 
 // NodeSet is some of the nodes that exist. It is good until a node changes.

@@ -14,6 +14,9 @@ func (v *View) Sharers(sh quota.Share, device Device) []*Pod {
 	return slices.DeleteFunc(slices.Clone(v.sharers[device.ID]), func(p *Pod) bool { return !sh.Has(p.queue) })
 }
 
+// AnySharing reports whether any pod uses a shared device.
+func (v *View) AnySharing() bool { return len(v.sharers) > 0 }
+
 // payer returns nil if nobody in the share uses the device.
 func (v *View) payer(sh quota.Share, device string) *Pod {
 	if i := slices.IndexFunc(v.sharers[device], func(p *Pod) bool { return sh.Has(p.queue) }); i >= 0 {

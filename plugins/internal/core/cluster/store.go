@@ -195,7 +195,7 @@ func (s *Store) Refresh(p *Pod, spec PodSpec) bool {
 	sameGang := p.GangKey == spec.GangKey && p.Revision == spec.Revision
 	samePart := p.Role == spec.Role && p.Index == spec.Index && p.Indexed == spec.Indexed && p.Leads == spec.Leads
 	sameRoom := p.Shape == spec.Shape && p.NodeName == spec.NodeName && slices.Equal(p.Request, spec.Request) && p.Devices.same(spec.Devices)
-	sameRecord := p.Admitted == spec.Admitted && p.AdmittedPool == spec.AdmittedPool
+	sameRecord := p.Admitted == spec.Admitted && p.AdmittedPool == spec.AdmittedPool && p.BackfillUntil.Equal(spec.BackfillUntil)
 	samePhase := p.Gated == spec.Gated && p.GraceEnds.Equal(spec.GraceEnds) && p.Evicted.Equal(spec.Evicted)
 	if same := sameGang && samePart && sameRoom && sameRecord && samePhase; !same {
 		return false

@@ -40,9 +40,11 @@ func (c *Case) Admit(placer fit.Placer) (_ Decision, decided bool) {
 		var placement *fit.Placement
 		switch {
 		case t.short.Level != nil:
+		case c.Unwatched && !sc.Plausible():
+			t.implausible = true
 		case choice >= maxChoices || c.awaitsOwnRoom(b):
 			// A holder is tried at the exit of every pod that it awaits, and mostly in vain.
-			if sc.Plausible() {
+			if t.implausible = !sc.Plausible(); !t.implausible {
 				placement = sc.Attempt(placer)
 			}
 		default:

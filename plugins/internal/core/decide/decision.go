@@ -105,6 +105,8 @@ type Case struct {
 	fit.View
 	History
 	Line Line
+	// Unwatched means that nobody reads why it waits.
+	Unwatched bool
 	// First is the first of the gang's Choices.
 	First *batch.Batch
 
@@ -122,6 +124,8 @@ type try struct {
 	choice int
 	short  quota.Shortage
 	miss   *fit.Misfit
+	// implausible means that the numbers alone rule it out.
+	implausible bool
 }
 
 // maxChoices is for how many of its choices a gang may have room cleared. All the others can still start in free room.

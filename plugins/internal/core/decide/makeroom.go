@@ -21,7 +21,9 @@ func (c *Case) MakeRoom(placer fit.Placer, policy preempt.Policy) Decision {
 	covered := slices.ContainsFunc(c.tries, func(t try) bool { return c.covered(t.batch, c.AsItIs(t.batch), placer) })
 	slow := slices.ContainsFunc(c.Exits(c.own(hold.Repair)...).Pods, func(p *cluster.Pod) bool { return policy.Overlong(p, c.Now()) })
 	if covered && (!slow || slices.ContainsFunc(c.own(hold.Preemption), c.promising)) {
-		return c.awaiting()
+		d := c.awaiting()
+		d.RetryOn = c.holding(c.trigger(d.Outlook))
+		return d
 	}
 	exact := func(t try) (*batch.Batch, sets.Set[*hold.Slot]) {
 		if c.gang().Need() > 0 {
@@ -48,7 +50,10 @@ func (c *Case) MakeRoom(placer fit.Placer, policy preempt.Policy) Decision {
 		d.Outlook.Judged = true
 		d.Outlook.Hopeless = !slices.ContainsFunc(c.tries, func(t try) bool { return c.couldEverFit(t.batch, placer) })
 	}
-	return c.waiting(d, c.telling(), placer)
+	if d = c.waiting(d, c.telling(), placer); d.Keep == nil && len(d.Release) == 0 && len(c.own(hold.Reservation)) > 0 {
+		d.RetryOn = c.holding(d.RetryOn)
+	}
+	return d
 }
 
 // covered reports whether the batch fits once the pods in the gang's own room have gone.

@@ -22,6 +22,9 @@ type Trigger struct {
 	Limits []*quota.Queue
 	// Members has one pod of each shape that nodes are short for.
 	Members []*cluster.Pod
+	// Holder means that all the gang needs is kept for it. What helps is then a change to its holds, of which the engine
+	// hears, or room beyond them.
+	Holder bool
 	// KeptFromIt means that the wait speaks of room that is kept for others.
 	KeptFromIt bool
 	// OnlyItsUser means that it waits for its own user's pods, and so holds up no other user.
@@ -33,15 +36,49 @@ func (c *Case) Due(t *Trigger, recent news.Recent) bool {
 	if t.Now || recent.Has(t.On) {
 		return true
 	}
-	if slices.ContainsFunc(t.Limits, recent.FreedUnder) || c.roomFor(t.Members, recent) {
+	roomFor, hasMeans := c.roomFor, c.hasMeans
+	if t.Holder {
+		roomFor, hasMeans = c.roomBeyondHolds, c.holderHasMeans
+	}
+	if slices.ContainsFunc(t.Limits, recent.FreedUnder) || roomFor(t.Members, recent) {
 		return true
 	}
 	if !recent.Any() || c.Hopeless {
 		return false
 	}
 	// Variants differ only in the guarantees that cover them.
-	return c.hasMeans(c.First) || c.preemptor(c.First).MayBeGuaranteedSomewhere() &&
-		slices.ContainsFunc(c.Variants(c.First), func(variant batch.Variant) bool { return c.hasMeans(c.As(c.First, variant)) })
+	return hasMeans(c.First) || c.preemptor(c.First).MayBeGuaranteedSomewhere() &&
+		slices.ContainsFunc(c.Variants(c.First), func(variant batch.Variant) bool { return hasMeans(c.As(c.First, variant)) })
+}
+
+// roomBeyondHolds reports whether some freed room could stand in for the room that the gang awaits.
+func (c *Case) roomBeyondHolds(members []*cluster.Pod, recent news.Recent) bool {
+	for n := range recent.FreedOn() {
+		if n.Object() == nil {
+			continue
+		}
+		taken := n.Used().Plus(c.Holds.KeptOn(n))
+		if slices.ContainsFunc(members, func(p *cluster.Pod) bool { return c.fitsBeside(p, n, taken) }) {
+			return true
+		}
+		var own resource.Amounts
+		crowded := len(members) > 1
+		for _, slot := range c.Holds.On(n) {
+			if slot.Hold().Gang() == c.gang() {
+				own = own.Plus(slot.Request)
+			} else {
+				crowded = true
+			}
+		}
+		// Less than a member's room may complete a slot. Among unlike members or several holds, any room may.
+		completes := func(a resource.Amount) bool {
+			return n.Capacity().Get(a.Name)-n.Used().Get(a.Name) < a.Value && n.Capacity().Get(a.Name) > taken.Get(a.Name)
+		}
+		if len(own) > 0 && (crowded || slices.ContainsFunc(own, completes)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Case) roomFor(members []*cluster.Pod, recent news.Recent) bool {
@@ -97,6 +134,19 @@ func (c *Case) hasMeans(b *batch.Batch) bool {
 	return len(c.Holds.Of(b.Gang)) > 0 || c.mayReserve(b) || len(c.backfillable()) > 0 || !c.Restrained && c.preemptor(b).HasRights()
 }
 
+// holderHasMeans leaves out the rights of a gang whose victims are on their way already.
+func (c *Case) holderHasMeans(b *batch.Batch) bool {
+	return len(c.backfillable()) > 0 || c.Holds.Find(b.Gang, hold.Preemption) == nil && !c.Restrained && c.preemptor(b).HasRights()
+}
+
+// holding is the trigger of a gang that has one hold for its minimum, which the decision leaves as it is.
+func (c *Case) holding(t Trigger) Trigger {
+	if t.Holder = len(c.Holds.Of(c.gang())) == 1 && c.gang().Live() == 0 && !c.Holds.UnderRepair(c.gang()); !t.Holder {
+		t.On |= news.Freed | news.Shifted
+	}
+	return t
+}
+
 // trigger is for a gang whose tries have all failed.
 func (c *Case) trigger(outlook Outlook) (t Trigger) {
 	if outlook.Hopeless || outlook.Unreservable || c.Blocks {
@@ -116,7 +166,7 @@ func (c *Case) trigger(outlook Outlook) (t Trigger) {
 			t.On |= news.Freed | news.Shifted
 		case failed.short.Level != nil:
 			t.Limits = append(t.Limits, failed.short.Level)
-		case failed.miss == nil || failed.miss.Entangled || len(failed.batch.Shapes()) > maxChoices:
+		case failed.miss == nil && !failed.implausible || failed.miss != nil && failed.miss.Entangled || len(failed.batch.Shapes()) > maxChoices:
 			t.On |= news.Freed | news.Shifted
 		default:
 			t.Members = append(t.Members, failed.batch.Shapes()...)

@@ -21,7 +21,7 @@ import (
 
 // waiting adds to a decision why the gang waits, and for what. placer may be nil if quota is short.
 func (c *Case) waiting(d Decision, t try, placer fit.Placer) Decision {
-	if t.short.Level == nil && t.miss == nil {
+	if t.short.Level == nil && t.miss == nil && !c.Unwatched {
 		// Admit does not ask why a gang fails that awaits its own room, but that room has turned out not to be enough.
 		if _, t.miss = c.AsItIs(t.batch).Diagnose(placer); t.miss != nil {
 			t.short = t.miss.Short
@@ -29,6 +29,10 @@ func (c *Case) waiting(d Decision, t try, placer fit.Placer) Decision {
 	}
 	d.RetryOn = c.trigger(d.Outlook)
 	d.RetryOn.OnlyItsUser = !slices.ContainsFunc(c.tries, func(t try) bool { return t.short.User == "" && !t.short.Exceeds() })
+	if c.Unwatched {
+		d.Wait.Reason = v1alpha1.WaitingForNodes
+		return d
+	}
 	if c.obstacle.Note == "" {
 		c.obstacle.Note = c.preemptor(t.batch).Forgone()
 	}

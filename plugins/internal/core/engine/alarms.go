@@ -11,6 +11,7 @@ func (s *State) ringAlarms() {
 		s.getsStuck.Put(p, time.Time{})
 		// It frees nothing, but those who wait for its room have to be told.
 		s.news.TellFreed(p.Node(), p.Queue())
+		s.awaitedChanged(p)
 		for _, h := range s.holds.Awaiting(p) {
 			s.recheck(h)
 		}

@@ -13,7 +13,7 @@ import (
 
 // holdChanged hears of all that the Book does.
 func (s *State) holdChanged(h *hold.Hold, freed *hold.Room) {
-	s.unsettle(s.gang(h.Gang()))
+	s.tellHolder(h)
 	if freed != nil {
 		s.news.TellFreed(freed.Node, h.Gang().Queue())
 	}
@@ -21,6 +21,12 @@ func (s *State) holdChanged(h *hold.Hold, freed *hold.Room) {
 		delete(s.checked, h)
 		s.news.Tell(news.Lasting)
 	}
+}
+
+func (s *State) tellHolder(h *hold.Hold) {
+	g := s.gang(h.Gang())
+	g.trigger.Now = g.trigger.Now || g.trigger.Holder
+	s.unsettle(g)
 }
 
 // recheck is for a hold whose slots may no longer fit their nodes or their limits.

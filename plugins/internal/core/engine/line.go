@@ -109,6 +109,10 @@ func (s *State) visit(l *order.Lane, place order.Place) (stop bool) {
 	switch {
 	case len(s.unsettled) > 0:
 		return true
+	case l.Blocked() && s.settings.Unwatched && len(s.holds.Reservations()) == 0:
+		// The rest have nothing to be told or to give up, and those that are entitled get their turns by their holds.
+		l.PassAll()
+		return false
 	case l.Blocked() && !decide.Entitled(s.view, g.Gang):
 		s.keepBehindHead(g)
 	case s.needsTrial(g):
@@ -137,7 +141,7 @@ func (s *State) caseOf(g *gang) *decide.Case {
 			break
 		}
 	}
-	c := &decide.Case{View: s.view, History: g.past.History(s.epoch), Line: answers{s}, First: g.first}
+	c := &decide.Case{View: s.view, History: g.past.History(s.epoch), Line: answers{s}, Unwatched: s.settings.Unwatched, First: g.first}
 	c.Starved = c.Starved && s.pauseOf(g).of == nil
 	c.Blocks = g.Queue().Strict && !g.first.Surplus
 	if !s.news.Since(g.foreseen).Has(news.Lasting) {

@@ -152,8 +152,8 @@ func (s *State) gangChanged(g *gang) {
 // awaitedChanged is for a pod whose request, queue or end may have changed.
 func (s *State) awaitedChanged(p *cluster.Pod) {
 	for _, h := range s.holds.Awaiting(p) {
-		s.holds.Touch()
+		s.holds.TouchAwaited(p)
 		// That gang's alarm depends on when the pod is expected to end.
-		s.unsettle(s.gang(h.Gang()))
+		s.tellHolder(h)
 	}
 }

@@ -41,7 +41,7 @@ type Settings struct {
 	StuckAfter time.Duration
 	// PoolLabels has the node labels of which the first that a node has names its pool.
 	PoolLabels []string
-	// Unwatched means that nobody reads the messages and the positions, so that no alarm is set to keep them current.
+	// Unwatched means that nobody reads the messages and the positions, so that they are neither worded nor kept current.
 	Unwatched bool
 }
 

@@ -6,12 +6,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // Arithmetic is a Placer that knows only requests, node labels and taints. It fills the fullest node first.
 type Arithmetic struct {
 	view  *cluster.View
+	holds *hold.List
 	added map[*cluster.Node]resource.Amounts
 	log   []addition
 }
@@ -31,8 +33,18 @@ func (a *Arithmetic) add(n *cluster.Node, request resource.Amounts) {
 	a.added[n] = a.added[n].Plus(request)
 }
 
-func (a *Arithmetic) free(n *cluster.Node, name corev1.ResourceName) int64 {
-	return n.Capacity().Get(name) - n.Used().Get(name) - a.added[n].Get(name)
+// taken is what holds and the trial take of a node.
+func (a *Arithmetic) taken(n *cluster.Node) resource.Amounts {
+	if a.holds != nil {
+		if kept := a.holds.KeptOn(n); len(kept) > 0 {
+			return kept.Plus(a.added[n])
+		}
+	}
+	return a.added[n]
+}
+
+func free(n *cluster.Node, taken resource.Amounts, name corev1.ResourceName) int64 {
+	return n.Capacity().Get(name) - n.Used().Get(name) - taken.Get(name)
 }
 
 func (a *Arithmetic) orAll(among []*cluster.Node) []*cluster.Node {
@@ -50,9 +62,9 @@ func (a *Arithmetic) Place(w Wish) (Placed, bool) {
 		if !admitted.Has(n) || w.Except != nil && w.Except(n.Name) {
 			continue
 		}
-		left, fits := 0.0, true
+		left, fits, taken := 0.0, true, a.taken(n)
 		for _, asked := range request {
-			free := a.free(n, asked.Name)
+			free := free(n, taken, asked.Name)
 			if fits = free >= asked.Value; !fits {
 				break
 			}
@@ -69,6 +81,14 @@ func (a *Arithmetic) Place(w Wish) (Placed, bool) {
 	}
 	a.add(best, request)
 	return Placed{best.Name, request, w.Pod.Devices.All()}, true
+}
+
+// Heed follows the list as it changes.
+func (a *Arithmetic) Heed(holds *hold.List) { a.holds = holds }
+
+// Minds nothing but requests.
+func (*Arithmetic) Minds([]*cluster.Pod) func(*cluster.Pod) bool {
+	return func(*cluster.Pod) bool { return false }
 }
 
 // Occupy adds only the request.
@@ -101,7 +121,7 @@ func (a *Arithmetic) Explain(w Wish) Verdict {
 	for _, asked := range w.Request() {
 		short := 0
 		for _, n := range nodes {
-			if admitted.Has(n) && a.free(n, asked.Name) < asked.Value {
+			if admitted.Has(n) && free(n, a.taken(n), asked.Name) < asked.Value {
 				short++
 			}
 		}

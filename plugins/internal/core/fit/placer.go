@@ -12,13 +12,18 @@ import (
 // View is all that a decision reads.
 type View struct{ batch.Maker }
 
-// Placer puts pods on nodes in a trial. It starts from the pods that are placed, bound or leaving, and knows no holds.
+// Placer puts pods on nodes in a trial. It starts from the pods that are placed, bound or leaving.
 // Everything that it does is undone before the call into the core returns.
 type Placer interface {
 	// Place puts the pod on its best node.
 	Place(Wish) (_ Placed, fits bool)
-	// Occupy adds a pod like the phantom to the node, whether or not it fits, with its devices and another request.
-	// If like is nil, the pod has nothing but that request.
+	// Heed leaves each node's KeptOn to the holds, until it is called again. Undo has no effect on that.
+	Heed(*hold.List)
+	// Minds returns whether more of a slot than its request could keep one of the pods from a node, or draw it there:
+	// its ports, devices, labels or anti-affinity. The answer is the same for all slots of a shape.
+	Minds(pods []*cluster.Pod) func(like *cluster.Pod) bool
+	// Occupy takes a request of the node, whether or not it fits, or gives a negative one back. Unless like is nil, it adds
+	// all else of such a pod too.
 	Occupy(like *cluster.Pod, node string, request resource.Amounts)
 	// Vacate takes a pod off its node, and frees the devices that no other pod uses.
 	Vacate(p *cluster.Pod, node string)

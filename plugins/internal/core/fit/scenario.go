@@ -139,11 +139,19 @@ func (sc *Scenario) KeepingOn(n *cluster.Node) []hold.Keeping {
 
 // Taken is what pods and holds take of a node.
 func (sc *Scenario) Taken(n *cluster.Node) resource.Amounts {
-	if len(sc.Holds.On(n)) == 0 {
+	slots := sc.Holds.On(n)
+	switch {
+	case len(slots) == 0:
 		return sc.usedOn(n)
+	case len(sc.freedOn[n]) > 0 || slices.ContainsFunc(slots, func(slot *hold.Slot) bool { return sc.unlike(slot.Hold()) }):
+		return sc.usedOn(n).Plus(hold.Total(sc.KeepingOn(n)))
+	default:
+		return n.Used().Plus(sc.Holds.KeptOn(n))
 	}
-	return sc.usedOn(n).Plus(hold.Total(sc.KeepingOn(n)))
 }
+
+// unlike means that the hold may keep less from the batch than from any other.
+func (sc *Scenario) unlike(h *hold.Hold) bool { return h.Gang() == sc.Batch.Gang || sc.Lifted(h) }
 
 // roomAmong counts the pods like the gauge that arithmetic allows on the nodes. The truth may be less, but never more.
 func (sc *Scenario) roomAmong(nodes []*cluster.Node) int { return sc.roomBeside(nil, nodes) }
@@ -153,7 +161,7 @@ func (sc *Scenario) roomBeside(planned map[*cluster.Node]resource.Amounts, nodes
 		sc.gauge, sc.admitted = sc.OnNodes(sc.Batch.Gauge.Request), sc.AdmittingIn(sc.Batch, sc.Batch.Gauge)
 	}
 	for _, n := range nodes {
-		if !sc.admitted.Has(n) {
+		if !sc.admitted.Has(n) || n.RoomFor(sc.gauge, sc.usedOn(n)) == 0 {
 			continue
 		}
 		taken := sc.Taken(n)
@@ -240,40 +248,6 @@ func (sc *Scenario) collected() (sum resource.Amounts) {
 		}
 	}
 	return sum
-}
-
-// stage shows the placer the scenario, and returns the mark that undoes it.
-func (sc *Scenario) stage(placer Placer) (mark int) {
-	mark = placer.Mark()
-	for p := range sc.whatIf.Gone {
-		placer.Vacate(p, p.Node().Name)
-	}
-	var staged sets.Set[*cluster.Node]
-	for _, h := range sc.Holds.All() {
-		if sc.Lifted(h) {
-			continue
-		}
-		for _, slot := range h.Slots() {
-			if !slot.Housed() || sc.whatIf.Usable(slot) {
-				continue
-			}
-			// Every slot keeps its ports and its anti-affinity. The first on a node stands for the requests of all.
-			var request resource.Amounts
-			if !staged.Has(slot.Node) {
-				if staged == nil {
-					staged = sets.New[*cluster.Node]()
-				}
-				request = hold.Total(sc.KeepingOn(slot.Node))
-				staged.Insert(slot.Node)
-			}
-			if !slot.Bulk {
-				placer.Occupy(slot.Like, slot.Node.Name, request)
-			} else if len(request) > 0 {
-				placer.Occupy(nil, slot.Node.Name, request)
-			}
-		}
-	}
-	return mark
 }
 
 // Attempt returns nil if quota or nodes are short.

@@ -29,6 +29,7 @@ func (sim *simulation) play(more func() bool) map[cluster.GangKey]time.Time {
 		t := sim.Next()
 		if sim.endVictims(); t != nil {
 			sim.take(t)
+			sim.spend()
 		} else if !sim.advance() {
 			break
 		}
@@ -50,6 +51,8 @@ type simulation struct {
 	alarms int
 	// evictions counts the gangs that were evicted since a start was last found.
 	evictions int
+	// effort is that of the turns so far.
+	effort int
 	// waiting has the gangs of the forecast whose start is still to be found.
 	waiting sets.Set[cluster.GangKey]
 	starts  map[cluster.GangKey]time.Time
@@ -129,10 +132,11 @@ func (sim *simulation) run(pod cluster.PodSpec) {
 	pod.Started = sim.View().Now()
 	sim.SetPod(pod)
 	if exit, guessed := sim.guessedExit(pod); guessed {
+		exit.at = sim.rounded(exit.at)
 		sim.schedule(exit)
 	}
 	if spec := sim.specs[pod.GangKey]; spec.Runtime > 0 {
-		sim.schedule(event{at: moment.Latest(sim.View().Now(), moment.Earliest(sim.View().Now().Add(spec.Runtime), spec.Deadline)), uid: pod.Object.UID})
+		sim.schedule(event{at: moment.Latest(sim.View().Now(), moment.Earliest(sim.rounded(sim.View().Now().Add(spec.Runtime)), spec.Deadline)), uid: pod.Object.UID})
 	}
 }
 

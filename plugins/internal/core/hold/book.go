@@ -26,11 +26,22 @@ func NewBook(view *cluster.View, watch func(h *Hold, freed *Room)) *Book {
 	}}
 }
 
-// Touch is for a change outside the Book to what it adds up: an awaited pod, a node or the tree of queues.
-func (b *Book) Touch() { b.sums = sums{} }
+// Touch is for a change outside the Book to what it adds up: a node, a gang's user or the tree of queues.
+func (b *Book) Touch() {
+	b.sums = sums{}
+	b.room.touchAll()
+}
+
+// TouchAwaited is for a change to a pod that a hold awaits.
+func (b *Book) TouchAwaited(p *cluster.Pod) {
+	b.sums = sums{}
+	b.room.touch(p.Node())
+}
 
 func (b *Book) changed(h *Hold, freed *Room) {
-	b.Touch()
+	if b.sums = (sums{}); freed != nil {
+		b.room.touch(freed.Node)
+	}
 	b.watch(h, freed)
 }
 
@@ -177,7 +188,9 @@ func (b *Book) add(h *Hold, slot *Slot) {
 }
 
 func (b *Book) house(slot *Slot) {
+	slot.hold.likes = nil
 	if n := slot.Node; n != nil {
+		b.room.touch(n)
 		i, _ := slices.BinarySearchFunc(b.on[n], slot.hold, func(s *Slot, h *Hold) int { return aheadFirst(s.hold, h) })
 		b.on[n] = slices.Insert(b.on[n], i, slot)
 	}
@@ -223,7 +236,7 @@ func (b *Book) dropFrom(h *Hold, test func(*Slot) bool) {
 		if !test(slot) {
 			return false
 		}
-		h.charge = h.charge.Minus(slot.Charge())
+		h.charge, h.likes = h.charge.Minus(slot.Charge()), nil
 		removeFrom(b.on, slot.Node, slot)
 		b.changed(h, &slot.Room)
 		return true
@@ -250,6 +263,7 @@ func (b *Book) Release(h *Hold) {
 	b.dropFrom(h, func(*Slot) bool { return true })
 	for p := range h.awaited {
 		removeFrom(b.awaitedBy, p, h)
+		b.TouchAwaited(p)
 	}
 	h.awaited, h.released = nil, true
 	b.all = slices.DeleteFunc(b.all, func(other *Hold) bool { return other == h })
@@ -270,6 +284,7 @@ func (b *Book) Await(h *Hold, p *cluster.Pod) {
 	if !h.released && !h.awaited.Has(p) {
 		h.awaited.Insert(p)
 		b.awaitedBy[p] = append(b.awaitedBy[p], h)
+		b.TouchAwaited(p)
 		b.changed(h, nil)
 	}
 }
@@ -278,6 +293,7 @@ func (b *Book) Await(h *Hold, p *cluster.Pod) {
 func (b *Book) Vacated(p *cluster.Pod) {
 	for _, h := range b.awaitedBy[p] {
 		h.awaited.Delete(p)
+		b.TouchAwaited(p)
 		// Pods that came after the reservation say nothing of those that keep it waiting.
 		if p.BackfillUntil.IsZero() {
 			h.progressed = b.cluster.Now()

@@ -122,6 +122,8 @@ type Hold struct {
 	forMinResources bool
 
 	slots []*Slot
+	// likes is found when first needed.
+	likes []*cluster.Pod
 	// charge is the sum over the slots.
 	charge resource.Amounts
 	// awaited has only pods that are on a node. Several holds may await one pod, and then share what it frees.
@@ -148,6 +150,25 @@ func (h *Hold) Slots() []*Slot {
 		return nil
 	}
 	return h.slots
+}
+
+// Likes returns a pod for each kind of slot that is not bulk.
+func (h *Hold) Likes() []*cluster.Pod {
+	if h.likes == nil {
+		type kind struct {
+			shape   uint64
+			devices bool
+		}
+		seen := sets.New[kind]()
+		h.likes = []*cluster.Pod{}
+		for _, slot := range h.slots {
+			if k := (kind{slot.Like.Shape, slot.Like.Devices != nil}); !slot.Bulk && !seen.Has(k) {
+				seen.Insert(k)
+				h.likes = append(h.likes, slot.Like)
+			}
+		}
+	}
+	return h.likes
 }
 
 // Charge is the sum over the slots. It is nothing for a nil hold.

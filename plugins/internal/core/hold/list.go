@@ -20,19 +20,25 @@ type List struct {
 	on        map[*cluster.Node][]*Slot
 	awaitedBy map[*cluster.Pod][]*Hold
 	sums      sums
+	room      keptRoom
 }
 
-// sums saves going down the list for each gang in line. It is dropped at every change, and as time passes.
+// sums saves going down the list for each gang in line. It is dropped at every change.
 type sums struct {
-	at       time.Time
 	reserved map[quota.Share]*[kinds]resource.Amounts
 	kept     map[quota.Share]resource.Amounts
-	spans    map[*Hold]Span
+	lent     map[*Hold][]*cluster.Pod
+	// spans is as of at.
+	spans map[*Hold]Span
+	at    time.Time
 }
 
 func (l *List) currentSums() *sums {
-	if now := l.cluster.Now(); l.sums.kept == nil || !l.sums.at.Equal(now) {
-		l.sums = sums{at: now, kept: map[quota.Share]resource.Amounts{}, spans: map[*Hold]Span{}}
+	// What an awaited pod pays for a shared device changes with the device's other users, of which the Book hears nothing.
+	if now := l.cluster.Now(); l.sums.kept == nil || !l.sums.at.Equal(now) && l.cluster.AnySharing() {
+		l.sums = sums{at: now, kept: map[quota.Share]resource.Amounts{}}
+	} else if !l.sums.at.Equal(now) {
+		l.sums.at, l.sums.spans = now, nil
 	}
 	return &l.sums
 }
@@ -102,13 +108,29 @@ func (l *List) Awaiting(p *cluster.Pod) []*Hold { return l.awaitedBy[p] }
 
 // Span is when a hold's awaited pods are expected to end.
 func (l *List) Span(h *Hold) Span {
-	spans := l.currentSums().spans
-	span, known := spans[h]
+	sums := l.currentSums()
+	span, known := sums.spans[h]
 	if !known {
-		span = h.span()
-		spans[h] = span
+		if span = h.span(); sums.spans == nil {
+			sums.spans = map[*Hold]Span{}
+		}
+		sums.spans[h] = span
 	}
 	return span
+}
+
+// Lent returns the awaited pods that backfill, the oldest first.
+func (l *List) Lent(h *Hold) []*cluster.Pod {
+	sums := l.currentSums()
+	pods, known := sums.lent[h]
+	if !known {
+		pods = slices.DeleteFunc(slices.Collect(h.AwaitedInNoOrder()), func(p *cluster.Pod) bool { return p.BackfillUntil.IsZero() })
+		if slices.SortFunc(pods, cluster.OlderFirst); sums.lent == nil {
+			sums.lent = map[*Hold][]*cluster.Pod{}
+		}
+		sums.lent[h] = pods
+	}
+	return pods
 }
 
 // Measure is a way to count a queue's usage. Each includes those before it.

@@ -111,5 +111,8 @@ func (l *Lane) Pass(blocks bool) {
 	}
 }
 
+// PassAll ends the pass.
+func (l *Lane) PassAll() { l.cursor = len(l.places) }
+
 // Blocked reports whether a gang that the pass has left behind blocks the rest.
 func (l *Lane) Blocked() bool { return l.head > 0 }

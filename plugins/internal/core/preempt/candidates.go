@@ -108,7 +108,7 @@ func (p *Preemptor) overruns() (units []*unit) {
 			units = append(units, p.all(late, BackfillOverrun))
 		}
 	}
-	for _, pod := range reservation.Awaited() {
+	for _, pod := range p.Holds.Lent(reservation) {
 		if p.Passed(pod.OverrunsAt()) {
 			add(pod.Gang())
 		}

@@ -3,6 +3,8 @@ package preempt
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
@@ -68,7 +70,7 @@ type clearing struct {
 
 // cheapest clears as little as it can, and prefers the units that come first. It leaves those taken in the scenario.
 func (s search) cheapest(units []*unit) (clearing, bool) {
-	c, found := s.somePrefix(units, true)
+	c, found := s.somePrefix(s.useful(units), true)
 	if !found {
 		return clearing{}, false
 	}
@@ -76,6 +78,16 @@ func (s search) cheapest(units []*unit) (clearing, bool) {
 		c = s.reprieve(c)
 	}
 	return s.spare(c, 0), true
+}
+
+// useful leaves out the pods that are leaving for other gangs. Those come first, and each trial would clear them all away.
+func (s search) useful(units []*unit) []*unit {
+	liftable := sets.New[*hold.Hold]()
+	for _, u := range units {
+		liftable.Insert(u.Holds...)
+	}
+	futile := s.Futile(liftable, s.placer)
+	return slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return len(u.Pods) == 1 && len(u.Holds) == 0 && futile(u.Pods[0]) })
 }
 
 // somePrefix takes units from the front until the batch fits. If it never does, none is left taken.
