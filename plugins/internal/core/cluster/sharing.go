@@ -14,8 +14,8 @@ func (v *View) Sharers(sh quota.Share, device Device) []*Pod {
 	return slices.DeleteFunc(slices.Clone(v.sharers[device.ID]), func(p *Pod) bool { return !sh.Has(p.queue) })
 }
 
-// AnySharing reports whether any pod uses a shared device.
-func (v *View) AnySharing() bool { return len(v.sharers) > 0 }
+// Sharings counts the changes to who uses the shared devices.
+func (v *View) Sharings() int { return v.sharings }
 
 // payer returns nil if nobody in the share uses the device.
 func (v *View) payer(sh quota.Share, device string) *Pod {
@@ -65,6 +65,7 @@ func (s *Store) share(p *Pod, joins bool) {
 	}
 	for _, device := range p.Devices.Shared() {
 		id := device.ID
+		s.sharings++
 		s.sharers[id] = slices.DeleteFunc(s.sharers[id], func(other *Pod) bool { return other == p })
 		next := s.payer(p.queue.Own(), id)
 		if joins {

@@ -37,7 +37,8 @@ type View struct {
 	refusals   refusals
 	poolLabels []string
 	// sharers has the pods that use each shared device, in the order in which they pay.
-	sharers map[string][]*Pod
+	sharers  map[string][]*Pod
+	sharings int
 }
 
 // layout is computed on demand, and dropped when a node changes.

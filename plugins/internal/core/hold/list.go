@@ -28,6 +28,7 @@ type sums struct {
 	reserved map[quota.Share]*[kinds]resource.Amounts
 	kept     map[quota.Share]resource.Amounts
 	lent     map[*Hold][]*cluster.Pod
+	sharings int
 	// spans is as of at.
 	spans map[*Hold]Span
 	at    time.Time
@@ -35,9 +36,10 @@ type sums struct {
 
 func (l *List) currentSums() *sums {
 	// What an awaited pod pays for a shared device changes with the device's other users, of which the Book hears nothing.
-	if now := l.cluster.Now(); l.sums.kept == nil || !l.sums.at.Equal(now) && l.cluster.AnySharing() {
-		l.sums = sums{at: now, kept: map[quota.Share]resource.Amounts{}}
-	} else if !l.sums.at.Equal(now) {
+	if sharings := l.cluster.Sharings(); l.sums.kept == nil || l.sums.sharings != sharings {
+		l.sums = sums{sharings: sharings, kept: map[quota.Share]resource.Amounts{}}
+	}
+	if now := l.cluster.Now(); !l.sums.at.Equal(now) {
 		l.sums.at, l.sums.spans = now, nil
 	}
 	return &l.sums
