@@ -208,10 +208,10 @@ func (s scheduler) retryAll()               { s.state.RetryAll() }
 func (s scheduler) arrive(p *pod)           { s.state.Arrive(p.uid()) }
 func (s scheduler) report() *board.Snapshot { return s.state.Report() }
 
-// succeed takes over the shares' pasts, as a leader does from the record.
+// succeed takes over the shares' pasts and the places in line, as a leader does from the record.
 func (s scheduler) succeed(last scheduler) {
 	if last.state != nil {
-		s.state.RestorePasts(last.state.Pasts())
+		s.state.Inherit(last.state.Legacy())
 	}
 }
 

@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"testing"
+	"time"
 
 	"muster.dev/muster/apis/v1alpha1"
 )
@@ -41,4 +42,24 @@ func TestAGangThatHasLostAllItsPodsKeepsWhatItHasEvictedForThroughARestart(t *te
 			w.runs(fixed, 1)
 		})
 	}
+}
+
+func TestAGangThatWasSentToTheBackStaysThereThroughARestart(t *testing.T) {
+	w := nodesOf(t, 2, 2, 2)
+	w.queue(v1alpha1.DefaultQueue, strictFIFO, neverStarves, func(q *queue) { q.repairTimeout = time.Minute })
+	broken := w.gang("broken", 2, 2)
+	w.gang("other", 1, 2)
+	w.gang("large", 3, 2)
+	lost := w.runs(broken, 2)[0]
+	intruder := w.foreignPod(lost.node, gpus(2), true)
+	w.remove(lost)
+	w.rest()
+	w.wait(2 * time.Minute)
+	w.end(w.terminating())
+	w.remove(intruder)
+	w.wait(time.Hour)
+	w.waits(broken, v1alpha1.BehindQueueHead)
+	w.restart()
+	w.rest()
+	w.waits(broken, v1alpha1.BehindQueueHead)
 }

@@ -17,6 +17,7 @@ import (
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/effect"
+	"muster.dev/muster/plugins/internal/core/engine"
 	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/quota"
 )
@@ -88,9 +89,10 @@ func (s *server) put(object *corev1.ConfigMap) (*corev1.ConfigMap, error) {
 // leader is one scheduler process. A crash is to make another.
 type leader struct {
 	*Record
-	t      *testing.T
-	server *server
-	pasts  []quota.Past
+	t        *testing.T
+	server   *server
+	pasts    []quota.Past
+	requeued map[cluster.GangKey]time.Time
 }
 
 func (s *server) elect(t *testing.T, found journal.Opening) *leader {
@@ -106,7 +108,9 @@ func (s *server) lead(t *testing.T) *leader {
 	return l
 }
 
-func (l *leader) saves() { l.save(l.t.Context(), func() []quota.Past { return l.pasts }) }
+func (l *leader) saves() {
+	l.save(l.t.Context(), func() engine.Legacy { return engine.Legacy{Pasts: l.pasts, Requeued: l.requeued} })
+}
 
 // gpus is a use of n of them, by the account namespace/queue/user/pool.
 func gpus(n float64, of string, from, until time.Time) journal.Use {

@@ -49,9 +49,10 @@ type head struct {
 	Since        time.Time `json:"since"`
 	StoriesSince time.Time `json:"storiesSince,omitzero"`
 	// Damaged and Full are when something was last lost for that cause.
-	Damaged time.Time `json:"damaged,omitzero"`
-	Full    time.Time `json:"full,omitzero"`
-	Shares  []share   `json:"shares,omitempty"`
+	Damaged  time.Time `json:"damaged,omitzero"`
+	Full     time.Time `json:"full,omitzero"`
+	Shares   []share   `json:"shares,omitempty"`
+	Requeued []requeue `json:"requeued,omitempty"`
 	// Parts names the other objects that have been saved, so that a deleted one is missed.
 	Parts []string `json:"parts,omitempty"`
 }
@@ -62,6 +63,11 @@ type share struct {
 	User    string                          `json:"user,omitempty"`
 	At      time.Time                       `json:"at"`
 	Average map[corev1.ResourceName]float64 `json:"average"`
+}
+
+type requeue struct {
+	gangID
+	At time.Time `json:"at"`
 }
 
 // usagePage is one day in UTC. Until is in the same object as the sums, so no crash can part them.

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
+	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
@@ -70,7 +72,22 @@ func TestVersion1IsRead(t *testing.T) {
 	l.tells(job("vision", "train"), storedStory)
 	l.warns("")
 	want := []quota.Past{{Queue: "q", Own: true, User: "vision", At: s.now.Add(-time.Hour), Average: map[corev1.ResourceName]float64{"nvidia.com/gpu": 0.5}}}
-	if diff := cmp.Diff(want, <-l.RecallShares(t.Context()).pasts); diff != "" {
+	if diff := cmp.Diff(want, (<-l.Recall(t.Context()).legacy).Pasts); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTheNextLeaderRecallsTheLatestPlacesInLine(t *testing.T) {
+	s := newServer()
+	l := s.lead(t)
+	l.requeued = map[cluster.GangKey]time.Time{}
+	for i := range maxRequeued + 1 {
+		l.requeued[job("vision", fmt.Sprint("train-", i)).Key] = s.now.Add(time.Duration(i) * time.Second)
+	}
+	l.passes(time.Hour, "vision/q/vision/")
+	l.saves()
+	delete(l.requeued, job("vision", "train-0").Key)
+	if diff := cmp.Diff(l.requeued, (<-s.lead(t).Recall(t.Context()).legacy).Requeued); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"muster.dev/muster/plugins/internal/core/journal"
 	"muster.dev/muster/plugins/internal/core/learn"
 	"muster.dev/muster/plugins/internal/core/moment"
-	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/metrics"
 )
 
@@ -70,9 +69,9 @@ func New(configMaps ConfigMaps) *Record {
 // Core calls the function under the scheduler's lock.
 type Core func(func(*engine.State))
 
-// Lead gives the core its shares and has it lead, and keeps its record from then on. It calls finished under the lock.
-func (r *Record) Lead(ctx context.Context, shares Recall, core Core, finished func() []journal.Finished) {
-	shares.restore(core)
+// Lead gives the core its legacy and has it lead, and keeps its record from then on. It calls finished under the lock.
+func (r *Record) Lead(ctx context.Context, recall Recall, core Core, finished func() []journal.Finished) {
+	recall.restore(core)
 	var opening journal.Opening
 	core(func(s *engine.State) {
 		s.Lead()
@@ -105,12 +104,12 @@ func (r *Record) keep(ctx context.Context, core Core) {
 			return
 		}
 	}
-	shares := func() (pasts []quota.Past) {
-		core(func(s *engine.State) { pasts = s.Pasts() })
-		return pasts
+	legacy := func() (legacy engine.Legacy) {
+		core(func(s *engine.State) { legacy = s.Legacy() })
+		return legacy
 	}
 	for pause := takePeriod; apiclient.Sleep(ctx, pause); {
-		if pause = takePeriod; r.save(ctx, shares) {
+		if pause = takePeriod; r.save(ctx, legacy) {
 			pause = savePeriod
 		}
 	}

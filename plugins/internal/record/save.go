@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
+	"muster.dev/muster/plugins/internal/core/engine"
 	"muster.dev/muster/plugins/internal/core/moment"
-	"muster.dev/muster/plugins/internal/core/quota"
 )
 
 // stored is the record as the API server has it. A damaged object counts as an empty one.
@@ -88,7 +88,7 @@ func (r *Record) merge(s *stored) {
 		}
 	}
 	if h := s.head; h != nil {
-		r.head = head{h.Since, moment.Latest(h.StoriesSince, r.head.StoriesSince), h.Damaged, moment.Latest(h.Full, r.head.Full), h.Shares, h.Parts}
+		r.head = head{h.Since, moment.Latest(h.StoriesSince, r.head.StoriesSince), h.Damaged, moment.Latest(h.Full, r.head.Full), h.Shares, h.Requeued, h.Parts}
 	}
 	for _, use := range r.inherited.uses {
 		r.ledger.use(use, moment.Latest(counted, r.head.Since))
@@ -142,13 +142,13 @@ func (r *Record) squeezeShares() bool {
 }
 
 // save writes what has changed, and reports whether it has tried to write anything.
-func (r *Record) save(ctx context.Context, shares func() []quota.Past) bool {
+func (r *Record) save(ctx context.Context, legacy func() engine.Legacy) bool {
 	changed, used := r.due()
 	if !changed {
 		return false
 	}
 	if used {
-		r.setShares(shares())
+		r.setLegacy(legacy())
 	}
 	failed := r.write(ctx, r.parts()...)
 	if r.listParts() && failed == nil {
@@ -212,16 +212,6 @@ func (r *Record) due() (changed, used bool) {
 	r.headDirty = r.headDirty || !r.store.has(HeadName)
 	used, r.used = r.used, false
 	return true, used
-}
-
-func (r *Record) setShares(pasts []quota.Past) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.headDirty = r.headDirty || len(pasts)+len(r.head.Shares) > 0
-	r.head.Shares = nil
-	for _, p := range pasts {
-		r.head.Shares = append(r.head.Shares, share{p.Queue, p.Own, p.User, p.At.UTC(), p.Average})
-	}
 }
 
 // pack returns nil for a part that has not changed.

@@ -5,15 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"muster.dev/muster/plugins/internal/apiclient"
-	"muster.dev/muster/plugins/internal/core/engine"
-	"muster.dev/muster/plugins/internal/core/quota"
 )
 
 // ConfigMaps is those of the scheduler's namespace.
@@ -116,54 +113,4 @@ func (s *store) put(ctx context.Context, object *corev1.ConfigMap) (err error) {
 		s.known[object.Name] = last
 	}
 	return err
-}
-
-// recallPatience is the longest that a new leader's first decision waits for the shares, from when it asked for them.
-const recallPatience = 250 * time.Millisecond
-
-// Recall is the stored shares on their way.
-type Recall struct {
-	pasts <-chan []quota.Past
-	due   time.Time
-}
-
-// RecallShares is for a replica that has just been elected. It does not block.
-func (r *Record) RecallShares(ctx context.Context) Recall {
-	recalled := make(chan []quota.Past, 1)
-	go func() {
-		var stored head
-		// Loading the whole record meets the same faults, and reports them.
-		_ = apiclient.Insist(ctx, func(ctx context.Context) error {
-			object, err := r.store.client.Get(ctx, HeadName, metav1.GetOptions{})
-			if err == nil && decode(object, &stored) != nil {
-				stored = head{}
-			}
-			return err
-		})
-		var pasts []quota.Past
-		for _, s := range stored.Shares {
-			pasts = append(pasts, quota.Past{Queue: s.Queue, Own: s.Own, User: s.User, At: s.At, Average: s.Average})
-		}
-		recalled <- pasts
-	}()
-	return Recall{recalled, time.Now().Add(recallPatience)}
-}
-
-// restore gives shares that come late to a core that leads already.
-func (r Recall) restore(core Core) {
-	give := func(pasts []quota.Past) {
-		if len(pasts) > 0 {
-			core(func(s *engine.State) { s.RestorePasts(pasts) })
-		}
-	}
-	if len(r.pasts) > 0 {
-		give(<-r.pasts)
-		return
-	}
-	select {
-	case pasts := <-r.pasts:
-		give(pasts)
-	case <-time.After(time.Until(r.due)):
-		go func() { give(<-r.pasts) }()
-	}
 }

@@ -36,7 +36,7 @@ import (
 const gpu, gpusPerNode = "nvidia.com/gpu", 8
 
 type rig struct {
-	b        *testing.B
+	b        testing.TB
 	ctx      context.Context
 	now      time.Time
 	state    *engine.State
@@ -53,7 +53,7 @@ type rig struct {
 
 func nodeName(i int) string { return fmt.Sprintf("node-%05d", i) }
 
-func newRig(b *testing.B, nodes int) *rig {
+func newRig(b testing.TB, nodes int) *rig {
 	r := &rig{b: b, ctx: b.Context(), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), specs: map[cluster.GangKey]*cluster.GangSpec{}}
 	client := fake.NewClientset()
 	sched, err := scheduler.New(r.ctx, client, scheduler.NewInformerFactory(client, 0, nil), nil,

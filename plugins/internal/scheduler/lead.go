@@ -45,7 +45,7 @@ func (d *Driver) follow(ctx context.Context) {
 }
 
 func (d *Driver) lead(ctx context.Context) {
-	shares := d.Record.RecallShares(ctx)
+	recall := d.Record.Recall(ctx)
 	select {
 	case <-d.podGroups.discovered:
 	case <-ctx.Done():
@@ -72,7 +72,7 @@ func (d *Driver) lead(ctx context.Context) {
 		// Pods may have been listed before their claims, whose events may still be in the queue.
 		d.update(d.devices.ReadAll)
 	}
-	d.Record.Lead(ctx, shares, func(use func(*engine.State)) { d.update(func() { use(d.state) }) }, d.finishedPods)
+	d.Record.Lead(ctx, recall, func(use func(*engine.State)) { d.update(func() { use(d.state) }) }, d.finishedPods)
 	d.publish()
 	d.update(d.warnOfAll)
 	klog.FromContext(ctx).Info("Scheduling gangs")

@@ -59,6 +59,7 @@ func (s *State) gang(of *cluster.Gang) *gang {
 	g := s.gangs[of]
 	if g == nil && of != nil {
 		g = &gang{Gang: of, past: memory.New(of, s.view), undescribed: true}
+		g.past.Recall(s.requeued[of.Key()])
 		s.gangs[of] = g
 	}
 	return g

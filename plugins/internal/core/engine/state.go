@@ -71,6 +71,8 @@ type State struct {
 	checked map[*hold.Hold]news.Serial
 	// short has the running gangs that lack some of their minResources.
 	short sets.Set[*gang]
+	// requeued is the last leader's.
+	requeued map[cluster.GangKey]time.Time
 
 	queuesEdited bool
 	unsettled    []*gang

@@ -40,13 +40,19 @@ type Gang struct {
 type Seniority struct {
 	// waitingSince is set from when the gang is first seen waiting until its minimum is bound.
 	waitingSince time.Time
-	// requeued is when it was last sent to the back of its priority.
-	requeued time.Time
-	given    givenTurn
+	// requeued is when it was last sent to the back of its priority, and recalled is when an earlier leader did that.
+	requeued, recalled time.Time
+	given              givenTurn
 }
 
 // WaitingSince is zero for a gang that runs.
 func (s Seniority) WaitingSince() time.Time { return s.waitingSince }
+
+// Requeued is zero for a gang that has its first place still.
+func (s Seniority) Requeued() time.Time { return moment.Latest(s.requeued, s.recalled) }
+
+// Recall takes an earlier leader's Requeued.
+func (g *Gang) Recall(requeued time.Time) { g.recalled = requeued }
 
 // New remembers nothing yet.
 func New(of *cluster.Gang, view fit.View) Gang { return Gang{Gang: of, view: view} }
@@ -60,7 +66,7 @@ func (g *Gang) Subject() effect.Subject {
 
 // Place is that of the gang's minimum, or of its surplus.
 func (g *Gang) Place(surplus bool) order.Place {
-	place := order.Place{Gang: g.Gang, Priority: g.Priority(), Surplus: surplus, Since: moment.Latest(g.Spec().Created, g.requeued)}
+	place := order.Place{Gang: g.Gang, Priority: g.Priority(), Surplus: surplus, Since: moment.Latest(g.Spec().Created, g.Requeued())}
 	_, place.Expedited = g.Expedited()
 	if surplus {
 		place.Priority = g.Pending()[0].Priority
