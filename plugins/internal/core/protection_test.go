@@ -44,6 +44,35 @@ func TestAWaitWithinAGuaranteeSaysWhyNothingIsReclaimed(t *testing.T) {
 	}
 }
 
+func TestAGangIsNotToldOfAGuaranteeThatCannotHelpAgainstItsLimit(t *testing.T) {
+	for name, team := range map[string][]func(*queue){
+		"its pool's limit": {listing("x", limited(gpus(8)))},
+		"its limit":        {limited(gpus(8))},
+		"its user's limit, within its own guarantee": {perUser(gpus(8)), guaranteed(gpus(16))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := poolsOf(t, "x", "x")
+			w.queue("lab", guaranteed(gpus(16)))
+			w.queue("team", append(team, below("lab"))...)
+			web := w.gang("web", 2, 8, in("team"), minimum(1), service)
+			w.runs(web, 1)
+			for _, j := range []*job{web, w.gang("next", 1, 8, in("team"))} {
+				w.waits(j, v1alpha1.WaitingForQuota, `queue "team"`)
+				w.isNotTold(j, "guarantee")
+			}
+		})
+	}
+}
+
+func TestAGangIsToldOfItsGuaranteeUnderALimitThatItShares(t *testing.T) {
+	w := nodesOf(t, 8, 8)
+	w.queue("lab", limited(gpus(8)), guaranteed(gpus(8)))
+	w.queue("team", below("lab"), guaranteed(gpus(8)))
+	w.queue("other", below("lab"), minRuntime(time.Hour))
+	w.gang("young", 1, 8, in("other"))
+	w.waits(w.gang("owed", 1, 8, in("team")), v1alpha1.WaitingForQuota, `it is within the guarantee of queue "team", but`, "minRuntime")
+}
+
 func TestAGangThatIsNotPreemptibleStartsOnlyWithinTheGuaranteeAndThenStays(t *testing.T) {
 	w := nodesOf(t, 8, 8)
 	w.queue("default", guaranteed(gpus(8)))

@@ -10,12 +10,13 @@ import (
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/moment"
+	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
 
 // Obstacle is why a batch has no Plan.
 type Obstacle struct {
-	// Note is for its wait. It is empty unless a guarantee covers the batch, or only a protection is in its way.
+	// Note is for its wait. It is empty unless a guarantee could help the batch, or only a protection is in its way.
 	Note string
 	// Later is the plan that there will be at From, when the victims have had their minRuntime.
 	Later *Plan
@@ -29,16 +30,36 @@ func (p *Preemptor) Forgone() string {
 	if !p.Batch.NeverPreempts() || !p.MayBeGuaranteed() {
 		return ""
 	}
-	return p.rights().withinGuaranteeBut(neverPreempts)
+	if own, found := p.rights().relevantGuarantee(); found {
+		return own.but(neverPreempts)
+	}
+	return ""
 }
 
 const neverPreempts = "its preemptionPolicy is Never"
 
-func (r *rights) withinGuaranteeBut(why string) string {
+// relevantGuarantee returns the nearest by which a reclaim could start the batch. A guarantee takes only from
+// outside its own share, so it cannot help against a limit that counts nobody else.
+func (r *rights) relevantGuarantee() (_ guarantee, found bool) {
 	if len(r.guarantees) == 0 {
-		return ""
+		return guarantee{}, false
 	}
-	return fmt.Sprintf("it is within the guarantee of queue %q, but %s", r.guarantees[0].share.Queue.Name, why)
+	short := r.scenario().Shortage(r.Batch.Charge)
+	for _, own := range r.guarantees {
+		if short.Level == nil || countsOthers(short.Share(), own.share) {
+			return own, true
+		}
+	}
+	return guarantee{}, false
+}
+
+// countsOthers is for two shares that have the same gang.
+func countsOthers(limited, own quota.Share) bool {
+	return limited.Depth() < own.Depth() && len(limited.Queue.Children()) > 0
+}
+
+func (g guarantee) but(why string) string {
+	return fmt.Sprintf("it is within the guarantee of queue %q, but %s", g.share.Queue.Name, why)
 }
 
 func (r *rights) owed(own guarantee) bool {
@@ -72,14 +93,13 @@ func (r *rights) obstacle(c candidates, overreached bool, placer fit.Placer) (o 
 	default:
 		o.Later = nil
 	}
-	if len(r.guarantees) == 0 {
-		o.Note = why
-		return o
+	o.Note, o.Owed = why, o.Later != nil && slices.ContainsFunc(r.guarantees, r.owed)
+	if own, found := r.relevantGuarantee(); found {
+		if why == "" {
+			why = r.whyNoReclaim(own, c, overreached)
+		}
+		o.Note = own.but(why)
 	}
-	if why == "" {
-		why = r.whyNoReclaim(c, overreached)
-	}
-	o.Note, o.Owed = r.withinGuaranteeBut(why), o.Later != nil && slices.ContainsFunc(r.guarantees, r.owed)
 	return o
 }
 
@@ -88,7 +108,7 @@ func (r *rights) fitsWithout(placer fit.Placer, lists ...[]*unit) bool {
 	return fits
 }
 
-func (r *rights) whyNoReclaim(c candidates, overreached bool) string {
+func (r *rights) whyNoReclaim(own guarantee, c candidates, overreached bool) string {
 	borrowed := func(u *unit) bool { return u.cause == Reclaim }
 	switch {
 	case r.Batch.NeverPreempts():
@@ -101,7 +121,7 @@ func (r *rights) whyNoReclaim(c candidates, overreached bool) string {
 		return "what other queues borrow is still being bound"
 	}
 	var names []string
-	for _, a := range r.guarantees[0].contested {
+	for _, a := range own.contested {
 		names = append(names, string(a.Name))
 	}
 	return fmt.Sprintf("no other queue borrows any %s that could be reclaimed", strings.Join(names, " or "))
