@@ -43,10 +43,45 @@ func (t *Tree) accrue(sh Share) {
 	}
 	past, used := t.pasts[sh], sh.Usage().Used
 	if past == nil {
+		if len(t.pasts) >= max(t.thinned, keptIdleUsers)+thinningStep {
+			t.thin()
+		}
 		past = &Past{Queue: sh.Queue.Name, Own: sh.Own, User: sh.User, At: t.now, Average: map[corev1.ResourceName]float64{}}
 		t.pasts[sh] = past
 	}
 	past.advance(t.now, halfLife, used)
+}
+
+// An average takes dozens of half-lives to become negligible, and a tenant may name a new user for each job. So only
+// keptIdleUsers are remembered of those who use nothing, and the rest are forgotten in steps.
+const keptIdleUsers, thinningStep = 4000, 1000
+
+// thin forgets the idle users who have had the least, whose place in line that changes the least.
+func (t *Tree) thin() {
+	type idleUser struct {
+		Share
+		accelerators, cpu float64
+	}
+	var idle []idleUser
+	for sh, past := range t.pasts {
+		if sh.User == "" || sh.HalfLife() == 0 || len(sh.Usage().Used) > 0 {
+			continue
+		}
+		user := idleUser{Share: sh, cpu: past.until(t.now, sh.HalfLife(), corev1.ResourceCPU, 0)}
+		for name := range past.Average {
+			if resource.IsAccelerator(name) {
+				user.accelerators = max(user.accelerators, past.until(t.now, sh.HalfLife(), name, 0))
+			}
+		}
+		idle = append(idle, user)
+	}
+	slices.SortFunc(idle, func(a, b idleUser) int {
+		return cmp.Or(cmp.Compare(b.accelerators, a.accelerators), cmp.Compare(b.cpu, a.cpu), cmp.Compare(a.Queue.Name, b.Queue.Name), cmp.Compare(a.User, b.User))
+	})
+	for _, user := range idle[min(len(idle), keptIdleUsers):] {
+		delete(t.pasts, user.Share)
+	}
+	t.thinned = len(t.pasts)
 }
 
 func (p *Past) advance(to time.Time, halfLife time.Duration, used resource.Amounts) {

@@ -37,6 +37,8 @@ type Tree struct {
 	// pasts has the shares that have a HalfLife. charged is when any usage last changed, or the last Age.
 	pasts        map[Share]*Past
 	now, charged time.Time
+	// thinned is how many pasts were left when idle users were last forgotten.
+	thinned int
 	// supposing means that the charges will be undone before any time passes, and so are no part of a past.
 	supposing bool
 }
