@@ -87,7 +87,8 @@ func (f footprint) String() string {
 const goroutineSlack, heapSlack = 8, 8 << 20
 
 // storySlack is for each gang that the leader's record has gained. The record has a bound of its own.
-const storySlack = 3 << 10
+// TestAStoryFitsItsAllowanceOfHeap, in the record's package, measures what a story takes.
+const storySlack = 2560
 
 func (f footprint) within(baseline footprint) bool {
 	return f.goroutines <= baseline.goroutines+goroutineSlack && f.heap <= baseline.heap+heapSlack+(f.stories-baseline.stories)*storySlack
