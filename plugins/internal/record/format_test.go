@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/journal"
@@ -90,6 +92,28 @@ func TestTheNextLeaderRecallsTheLatestPlacesInLine(t *testing.T) {
 	if diff := cmp.Diff(l.requeued, (<-s.lead(t).Recall(t.Context()).legacy).Requeued); diff != "" {
 		t.Error(diff)
 	}
+}
+
+func TestPlacesInLineThatOutgrowTheHeadCostNoShares(t *testing.T) {
+	s := newServer()
+	l := s.lead(t)
+	long := func() (text string) {
+		for len(text) < maxText-50 {
+			text += rand.Text()
+		}
+		return text
+	}
+	l.requeued = map[cluster.GangKey]time.Time{}
+	for range maxRequeued {
+		l.requeued[cluster.GangKey{Namespace: "vision", Kind: long(), Name: long(), UID: types.UID(long())}] = s.now
+	}
+	l.pasts = []quota.Past{{Queue: "q", Own: true, User: "ann", At: s.now, Average: map[corev1.ResourceName]float64{"nvidia.com/gpu": 8}}}
+	l.passes(time.Hour, ann)
+	l.saves()
+	if legacy := <-s.lead(t).Recall(t.Context()).legacy; len(legacy.Pasts) != 1 || len(legacy.Requeued) != maxRequeued/2 {
+		t.Errorf("%d shares and %d places are recalled", len(legacy.Pasts), len(legacy.Requeued))
+	}
+	s.lead(t).warns("was full")
 }
 
 func TestVersion1IsWritten(t *testing.T) {

@@ -113,7 +113,7 @@ type part struct {
 }
 
 func (r *Record) headPart() part {
-	return part{HeadName, &r.headDirty, func() content { return &r.head }, r.squeezeShares}
+	return part{HeadName, &r.headDirty, func() content { return &r.head }, r.head.squeeze}
 }
 
 // parts has the head first, so that no crash leaves the others without it.
@@ -134,11 +134,15 @@ func (r *Record) parts() []part {
 	return parts
 }
 
-// squeezeShares keeps the queues' shares, and drops the users'.
-func (r *Record) squeezeShares() bool {
-	before := len(r.head.Shares)
-	r.head.Shares = slices.DeleteFunc(r.head.Shares, func(s share) bool { return s.User != "" })
-	return len(r.head.Shares) < before
+// squeeze drops the earlier half of the places in line or, with none left, the users' shares. It keeps the queues'.
+func (h *head) squeeze() bool {
+	if len(h.Requeued) > 0 {
+		h.Requeued = h.Requeued[:len(h.Requeued)/2]
+		return true
+	}
+	before := len(h.Shares)
+	h.Shares = slices.DeleteFunc(h.Shares, func(s share) bool { return s.User != "" })
+	return len(h.Shares) < before
 }
 
 // save writes what has changed, and reports whether it has tried to write anything.

@@ -68,6 +68,28 @@ func TestAGangWhoseOwnerIsDeletedKeepsItsQueue(t *testing.T) {
 	}
 }
 
+func TestAGangWhoseOwnerIsDeletedKeepsItsUserUnderTheNextLeader(t *testing.T) {
+	s, train := newServer(), job("vision", "train")
+	train.User = "ann"
+	l := s.lead(t)
+	l.hears(train, start)
+	l.saves()
+
+	l = s.elect(t, journal.Opening{Gangs: []cluster.GangKey{train.Key}})
+	orphan := effect.Subject{Key: train.Key, Queue: "default", User: "vision"}
+	l.take(journal.Batch{Until: l.now, Notes: []journal.Note{{At: l.now, Subject: orphan, Provisional: true, What: whole}}})
+	l.load(t.Context())
+	if h := l.Histories("", "", "").Items[0]; h.Queue != "q" || h.User != "ann" || h.Owner != "job/train" {
+		t.Errorf("the history is %+v", h)
+	}
+}
+
+func TestAGangThatComesBackOnlyToBeExpeditedEndsAgain(t *testing.T) {
+	l, train := newServer().lead(t), job("vision", "train")
+	l.hears(train, start, end, journal.Expediting{By: "q"}, forMembers, end)
+	l.tells(train, "Started Ended Expedited Ended")
+}
+
 func TestANewLeaderCarriesStoriesOnAndRepeatsNothing(t *testing.T) {
 	s := newServer()
 	runs, waits, gone, silent, unsaved := job("a", "runs"), job("a", "waits"), job("a", "gone"), job("a", "silent"), job("a", "unsaved")

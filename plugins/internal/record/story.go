@@ -77,8 +77,9 @@ func (s *story) add(e *entry) {
 		}
 	}
 	running, latest := s.standing()
-	repeats := e.Type == latest.Type && e.Reason == latest.Reason && (e.Type == waiting || e.Type == ended)
-	if repeats || e.found && running && latest.Type != waiting && latest.Type != lost {
+	waitsOn := e.Type == waiting && latest.Type == waiting && e.Reason == latest.Reason
+	endsAgain := e.Type == ended && latest.Type == ended && s.over()
+	if waitsOn || endsAgain || e.found && running && latest.Type != waiting && latest.Type != lost {
 		return
 	}
 	if e.found && running {
@@ -98,6 +99,10 @@ func (s *story) shorten(most int) {
 
 // follow puts the story after an earlier leader's of the same gang.
 func (s *story) follow(earlier *story) {
+	if s.Owner == "" && earlier.Owner != "" {
+		// The owner was gone before this leader could read it.
+		s.Owner, s.Queue, s.User = earlier.Owner, earlier.Queue, earlier.User
+	}
 	own := s.Entries
 	s.Entries, s.Created = earlier.Entries, earlier.Created
 	s.Omitted, s.Succeeded = s.Omitted+earlier.Omitted, s.Succeeded+earlier.Succeeded
