@@ -120,7 +120,7 @@ func TestAQueueIsToldOfALowerShare(t *testing.T) {
 }
 
 func TestUsageOverTimeFollowsTheWeightsEvenIfEachJobTakesAll(t *testing.T) {
-	for _, backlog := range []int{1, 3} {
+	for backlog, size := range map[int]int{1: 8, 3: 8, 4: 2} {
 		w := nodesOf(t, 8)
 		w.queue("org", halfLife(24*time.Hour))
 		w.queue("a", below("org"))
@@ -128,18 +128,20 @@ func TestUsageOverTimeFollowsTheWeightsEvenIfEachJobTakesAll(t *testing.T) {
 		hours := map[string]float64{}
 		for hour := range 100 {
 			for _, q := range []string{"a", "b"} {
-				w.many(q, backlog-len(those(w.pods, func(p *pod) bool { return isPending(p) && p.job.queue == q })), 8, in(q))
+				w.many(q, backlog-len(those(w.pods, func(p *pod) bool { return isPending(p) && p.job.queue == q })), size, in(q))
 			}
 			if w.rest(); hour%7 == 0 {
 				w.restart()
 			}
 			w.pass(time.Hour)
 			ran := those(w.pods, isRunning)
-			hours[ran[0].job.queue]++
+			for _, p := range ran {
+				hours[p.job.queue] += float64(size) / 8
+			}
 			w.end(ran)
 		}
 		if math.Abs(hours["a"]-25) > 2.5 {
-			t.Errorf("with %d jobs waiting in each, the queues have had %v hours", backlog, hours)
+			t.Errorf("with %d jobs of %d GPUs waiting in each, the queues have had %v hours", backlog, size, hours)
 		}
 	}
 }
