@@ -93,9 +93,15 @@ func readPath(path string, stdin io.Reader) ([]Object, error) {
 	return Read(paths, stdin)
 }
 
+// lineEnds is for a lone CR, which ends a line in YAML, but not for the reader that finds the documents.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func readStream(name string, stream io.Reader) ([]Object, error) {
-	text := transform.NewReader(stream, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	parts := utilyaml.NewYAMLReader(bufio.NewReader(text))
+	text, err := io.ReadAll(transform.NewReader(stream, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	parts := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lineEnds.Replace(string(text)))))
 	var objects []Object
 	next := Source{File: name, Document: 1}
 	for {

@@ -28,6 +28,7 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 		"documents":       plain,
 		"empty documents": "---\n# nothing\n---\n" + yamlA + "--- # next\n\n---\n" + yamlB + "...\n---\n",
 		"BOM and CRLF":    "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(plain, "\n", "\r"),
 		"UTF-16":          utf16,
 		"JSON stream":     jsonA + "\n" + jsonB,
 		"JSON and YAML":   jsonA + "\n---\n" + yamlB,
