@@ -93,3 +93,11 @@ func TestWhyNeverTellsAGangToWaitInVain(t *testing.T) {
 	tenant := c.TenantShell(gangsResource, "pods")
 	tenant.Omits(tenant.Shows("muster why pod/huge", "WaitingForNodes", "no changes were tried", "may not create trials"), "What you can do")
 }
+
+func TestWhySaysPlainlyThatAGangHasNoPodToStart(t *testing.T) {
+	c := cluster(t, withAPIService(), nodes(1, gpus(8)))
+	c.Pod("single", gated())
+	c.Job("pair", gangOf(2), gated())
+	c.AdminShell().Shows("muster why pod/single", "it has no pod to start; scheduling gates hold back 1 pod")
+	c.AdminShell().Shows("muster why job/pair", "it has none of the 2 pods that must start together; scheduling gates hold back 2 pods")
+}

@@ -34,6 +34,10 @@ func MembersShort(g *cluster.Gang) explain.Wait {
 		return groupShort(belowOneGroup(g))
 	case desired >= 0 && desired < g.Minimum():
 		wait.Message = fmt.Sprintf("its minimum is %d pods that must start together, but the workload creates only %s at once", g.Minimum(), explain.Pods(desired))
+	case members == 0 && g.Minimum() == 1:
+		wait.Message = "it has no pod to start"
+	case members == 0:
+		wait.Message = fmt.Sprintf("it has none of the %d pods that must start together", g.Minimum())
 	case members < g.Minimum():
 	case len(roles) > 0:
 		wait.Message = "some of the pods that must start together do not exist"
@@ -45,7 +49,9 @@ func MembersShort(g *cluster.Gang) explain.Wait {
 		}
 	}
 	wait = wait.And(strings.Join(roles, ", "))
-	if gated := g.Count(cluster.Gated); gated > 0 {
+	if gated := g.Count(cluster.Gated); gated > 0 && members == 0 {
+		wait = wait.And("scheduling gates hold back " + explain.Pods(gated))
+	} else if gated > 0 {
 		wait = wait.And(fmt.Sprintf("scheduling gates hold back %d more", gated))
 	}
 	return wait.And(g.Spec().MembersNote)
