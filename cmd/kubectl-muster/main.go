@@ -40,7 +40,7 @@ func run(ctx context.Context, root *cobra.Command, argv []string) int {
 	if status, concluded := errors.AsType[exitStatus](err); concluded {
 		return int(status)
 	} else if err != nil {
-		fmt.Fprintln(root.ErrOrStderr(), "error:", terminal.Escape(err.Error()))
+		fmt.Fprintln(root.ErrOrStderr(), "error:", terminal.Escape(cluster.Worded(err).Error()))
 		return 1
 	}
 	return 0

@@ -121,6 +121,24 @@ func TestAServersErrorIsEscaped(t *testing.T) {
 	routes{"/": failing(http.StatusConflict, "\x1b[2J")}.expect(t, "kubectl-muster suspend q", 1, `error: \x1b[2J`)
 }
 
+func TestRefusedCredentialsAreNoOutage(t *testing.T) {
+	refused := failing(http.StatusUnauthorized, "Unauthorized")
+	file := routes{}.withPods(t)
+	for _, line := range []string{"gangs", "queues", "nodes", "usage", "history gang/x", "why job/x", "why queue/q", "why node/n", "try --drain n", "try -f " + file} {
+		routes{"/": refused}.expect(t, "kubectl-muster "+line, 1, "does not accept your credentials")
+	}
+	// Here it is the scheduler that refuses the API server.
+	routes{visibilityRoot + "/": refused}.expect(t, "kubectl-muster nodes", 1, "the visibility API is down")
+}
+
+func TestWhySaysThatAdviceMayBeMissing(t *testing.T) {
+	routes{
+		gangsPath:  serving(`items: [{metadata: {namespace: a, name: job-x}, status: {phase: Pending, reason: WaitingForNodes}}]`),
+		podsPath:   serving(`{kind: PodList, apiVersion: v1, items: []}`),
+		trialsPath: serving(`status: {outcome: Never, gangs: [{name: job-x, outcome: Never}], warnings: [the trial has used up its time]}`),
+	}.expect(t, "kubectl-muster why gang/job-x", 0, "Note: the trial has used up its time.")
+}
+
 func TestAWatchPrintsOnlyChangesAndOutlivesErrors(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/printers"
 
+	"muster.dev/muster/cmd/kubectl-muster/internal/cluster"
 	"muster.dev/muster/cmd/kubectl-muster/internal/terminal"
 )
 
@@ -43,7 +44,7 @@ func (d *display) show(command *cobra.Command, ask func(context.Context) (answer
 	screen := screen{format: d.format, command: command, redraw: d.format.isText() && printers.AllowsColorOutput(command.OutOrStdout())}
 	for ctx.Err() == nil {
 		if err != nil {
-			screen.fail(err)
+			screen.fail(cluster.Worded(err))
 		} else if err := screen.update(latest); err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"muster.dev/muster/cmd/kubectl-muster/internal/cluster"
 )
 
 // state is how far a panel can be trusted.
@@ -34,7 +36,7 @@ func isRefusal(err error) bool { return apierrors.IsForbidden(err) || errors.Is(
 func answerFrom[T, Shown any](r reading[T], show func(*T) Shown) answer[Shown] {
 	a := answer[Shown]{AsOf: r.at}
 	if r.err != nil {
-		a.Problem = r.err.Error()
+		a.Problem = cluster.Worded(r.err).Error()
 	}
 	switch {
 	case r.value != nil:

@@ -24,19 +24,23 @@ const token = "secret"
 
 var routes = []string{"session", "queues", "line", "nodes", "timeline", "usage", "gang", "places", "history", "node"}
 
+// ours matches the paths of Muster's own resources, and that of its APIService.
+var ours = regexp.MustCompile(`muster\.dev/v1alpha1/|/apiservices/v1alpha1\.visibility\.muster\.dev$`)
+
 // fixture is a dashboard whose API server refuses everything, and counts how often.
 type fixture struct {
 	http.Handler
-	asked atomic.Int32
+	asked  atomic.Int32
+	status int
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{}
+	f := &fixture{status: http.StatusForbidden}
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if f.asked.Add(1); r.Method != http.MethodGet || !strings.Contains(r.URL.Path, "muster.dev/v1alpha1/") || r.Header.Get("Authorization") != "" {
+		if f.asked.Add(1); r.Method != http.MethodGet || !ours.MatchString(r.URL.Path) || r.Header.Get("Authorization") != "" {
 			t.Errorf("the API server got %s %s with the headers %v", r.Method, r.URL, r.Header)
 		}
-		http.Error(w, "no", http.StatusForbidden)
+		http.Error(w, "no", f.status)
 	}))
 	t.Cleanup(api.Close)
 	client, err := cluster.New(configOf{RESTClientGetter: genericclioptions.NewTestConfigFlags(), host: api.URL})
@@ -169,16 +173,30 @@ func TestThePageIsServedUnderEveryLoopbackNameWithItsPolicy(t *testing.T) {
 	}
 }
 
+func (f *fixture) loaded(t *testing.T, route string) answer[struct{}] {
+	got := answer[struct{}]{State: stateLoading}
+	for got.State == stateLoading {
+		if err := json.NewDecoder(f.request("/api/" + route + "?gang=vision/job-a").Body).Decode(&got); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return got
+}
+
+func TestEveryPanelTellsAUserWhoIsLoggedOutSo(t *testing.T) {
+	f := newFixture(t)
+	f.status = http.StatusUnauthorized
+	for _, route := range routes[1:] {
+		if got := f.loaded(t, route); got.State != stateError || !strings.Contains(got.Problem, "log in again") {
+			t.Errorf("%s: got %+v, want to be told to log in", route, got)
+		}
+	}
+}
+
 func TestEveryPanelTellsAUserWithNoRightsSo(t *testing.T) {
 	f := newFixture(t)
 	for _, route := range routes[1:] {
-		got := answer[struct{}]{State: stateLoading}
-		for got.State == stateLoading {
-			if err := json.NewDecoder(f.request("/api/" + route + "?gang=vision/job-a").Body).Decode(&got); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if got.State != stateForbidden || got.Data != nil || !strings.Contains(got.Problem, "muster-viewer") {
+		if got := f.loaded(t, route); got.State != stateForbidden || got.Data != nil || !strings.Contains(got.Problem, "muster-viewer") {
 			t.Errorf("%s: got %+v, want a refusal that names the role", route, got)
 		}
 	}

@@ -47,7 +47,7 @@ type Gang struct {
 	// Outcome is what would become of it if it were tried now, and Changes has those that were tried and would help.
 	Outcome visibilityv1alpha1.Outcome  `json:"outcome,omitempty"`
 	Changes []visibilityv1alpha1.Advice `json:"changes,omitempty"`
-	// Untried says why no changes were tried.
+	// Untried says why no changes were tried, or not all.
 	Untried string `json:"untried,omitempty"`
 	// Advice has the changes in words, and what else is certain.
 	Advice []string `json:"advice,omitempty"`

@@ -3,6 +3,7 @@ package explain
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,7 +21,7 @@ const (
 	adviceLife = 30 * time.Second
 )
 
-// Trial is what the scheduler has found in trying changes to a gang, or else why there is no such answer.
+// Trial is what the scheduler has found in trying changes to a gang, and why some or all of that answer is missing.
 type Trial struct {
 	Gang    *visibilityv1alpha1.TrialGang
 	Missing string
@@ -80,5 +81,5 @@ func try(ctx context.Context, client *cluster.Client, gang *visibilityv1alpha1.G
 	case len(status.Gangs) == 0:
 		return Trial{}
 	}
-	return Trial{Gang: &status.Gangs[0]}
+	return Trial{Gang: &status.Gangs[0], Missing: strings.Join(status.Warnings, "; ")}
 }
