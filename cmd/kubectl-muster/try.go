@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -127,9 +128,11 @@ func tryDrain(ctx context.Context, kube kubeFlags, args []string) (answer, visib
 	if err != nil {
 		return answer{}, "", err
 	}
-	nodes := make([]string, len(args))
-	for i, arg := range args {
-		nodes[i] = strings.TrimPrefix(arg, "node/")
+	var nodes []string
+	for _, arg := range args {
+		if name := strings.TrimPrefix(arg, "node/"); !slices.Contains(nodes, name) {
+			nodes = append(nodes, name)
+		}
 	}
 	status, err := client.TryDrain(ctx, nodes)
 	text := func(w io.Writer, wide bool, _ time.Time) { explain.WriteDrain(w, nodes, status, wide) }

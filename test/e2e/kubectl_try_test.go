@@ -159,6 +159,31 @@ spec: {schedulerName: muster, priorityClassName: new-class, containers: [{name: 
 	admin.Exits(noAnswer, "muster try -f "+c.File("{apiVersion: v1, kind: ConfigMap, metadata: {name: m}}"), "no workload", `ConfigMap "m"`)
 }
 
+func TestTryTakesWhatKubectlGetHasSaved(t *testing.T) {
+	c := cluster(t, withAPIService(), nodes(4, gpus(8)))
+	admin := c.AdminShell()
+	train := c.Job("train", gangOf(2), gpus(4))
+	c.Runs(train, 2)
+	c.Runs(c.Deploy("serve", gpus(8)), 1)
+	list, err := admin.command("get deployments,jobs -o yaml --show-managed-fields").Output()
+	c.Must(errors.Join(err, mentions(string(list), "controller-uid")))
+	saved := "muster try -f " + c.File(string(list))
+	admin.Exits(wouldStart, saved, "deployment-serve-", "job-train-", "2 of 2 would get a node", "was saved from a cluster", "exists already")
+	c.Delete(train)
+	admin.Exits(wouldStart, saved, "job-train would start now")
+}
+
+func TestTryKnowsTheTolerationsThatAdmissionAdds(t *testing.T) {
+	c := cluster(t, withAPIService(), ownControlPlane(harness.Options{APIServerArgs: []string{"--enable-admission-plugins=ExtendedResourceToleration"}}),
+		nodes(2, gpus(8), tainted(string(harness.GPU))))
+	train, admin := c.TryJob("train", gangOf(2), gpus(8)), c.AdminShell()
+	admin.Omits(admin.Exits(wouldStart, train, "would start now, on 2 nodes"), "toleration")
+	admin.Omits(admin.Exits(wouldNever, c.TryJob("huge", gpus(16))), "ExtendedResourceToleration")
+	// Who may not create pods cannot find out.
+	c.SubmitterShell(trialsResource, "jobs.batch").Exits(wouldNever, train, "without a toleration of the taint nvidia.com/gpu", "ExtendedResourceToleration")
+	c.Runs(c.Job("train", gangOf(2), gpus(8)), 2)
+}
+
 // What a dry run returns has all that the API server and the operators' webhooks add.
 func TestTryTakesEachExampleThroughItsDryRun(t *testing.T) {
 	c := cluster(t, withAPIService(), realOperators(), operatorCRD(), block("a", 4, 4), devicesOn("node-1", 2))
@@ -184,8 +209,9 @@ func TestTryRefusesTooMuchAndTooOften(t *testing.T) {
 
 	heavy := c.TryJob("heavy", gangOf(5000), cpus("10m"))
 	c.Within(10*patience, func() error {
-		return mentions(admin.Run(heavy).String(), "takes no more trials for now", "ask again in")
+		return mentions(admin.Run(heavy).String(), "takes no more trials for now", "ask again in", "your part")
 	})
+	c.SubmitterShell(trialsResource, "jobs.batch").Exits(wouldStart, c.TryJob("other", gpus(8)), "would start now")
 	c.Runs(c.Job("real", gangOf(2), gpus(8)), 2)
 }
 
@@ -199,7 +225,7 @@ func TestTryADrain(t *testing.T) {
 		"deployment-llm", "below its minimum of 2", "would be drained")
 
 	c.Add(nodes(1, gpus(8)))
-	admin.Exits(wouldStart, "muster try --drain node/node-1", "1 of 1 would find room at once", "1 pod on node-3")
+	admin.Exits(wouldStart, "muster try --drain node/node-1 node-1", "Draining node-1 would", "1 of 1 would find room at once", "1 pod on node-3")
 	low := c.Job("low", gpus(8))
 	c.Runs(low, 1)
 	admin.Exits(wouldPreempt, "muster try --drain node-1", "after evicting 1 pod", c.Namespace+"/job-low")

@@ -41,14 +41,17 @@ func (d *Desk) Try(ctx context.Context, namespace string, objects []runtime.RawE
 	classes, guess := d.priorityClasses(ctx), d.guess()
 	var future *forecast.Forecast
 	var keys map[string]cluster.GangKey
-	warnings, err := d.ask(ctx, spent, func(stage scheduler.Stage) (err error) {
-		proposals, warnings := manifests.Gangs(stage.Owners, stage.State.View().Now())
+	warnings, err := d.ask(ctx, spent, func(stage scheduler.Stage) error {
+		proposals, warnings, err := manifests.Gangs(stage.Owners, stage.State.View().Now())
+		if err != nil {
+			return err
+		}
 		if len(proposals) == 0 {
 			return errors.New(strings.Join(append([]string{"the objects would create no pod"}, warnings...), "; "))
 		}
 		d.markCritical(proposals)
 		if status, err = whatif.Try(stage.Setting(proposals[0].Pods[0].Object), proposals, classes); err == nil {
-			status.Warnings = append(warnings, status.Warnings...)
+			status.Warnings = slices.Concat(warnings, status.Warnings, untolerated(stage.State.View().Nodes(), proposals, status.Gangs))
 			future, keys = foretell(stage.State, guess, proposals, status.Gangs)
 		}
 		return err

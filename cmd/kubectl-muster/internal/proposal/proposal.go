@@ -104,12 +104,18 @@ func (p *preparation) add(ctx context.Context, o manifest.Object) error {
 	default:
 		r.namespace = cmp.Or(o.Namespace, p.target.Namespace)
 	}
-	r.json, err = p.dryRun(ctx, o, collection, r.namespace)
+	if r.json, err = p.dryRun(ctx, o, collection, r.namespace); err == nil && r.workload && o.Kind != "Pod" {
+		r.json, err = p.withTolerations(ctx, r.namespace, r.json)
+	}
 	p.ready = append(p.ready, r)
 	return err
 }
 
 func (p *preparation) dryRun(ctx context.Context, o manifest.Object, in cluster.Collection, namespace string) (json.RawMessage, error) {
+	if job, saved := withoutGeneratedSelector(o); saved {
+		p.note("%s was saved from a cluster, and is tried without the selector and the labels that the API server gave it", label(o))
+		o.JSON = job
+	}
 	written, err := asNew(o.JSON, "")
 	if err != nil {
 		return nil, err
@@ -175,24 +181,4 @@ func (p *preparation) proposal() Proposal {
 		p.note("each namespace is tried by itself, so their gangs may count on the same room")
 	}
 	return Proposal{parts, p.notes}
-}
-
-// asNew drops what the API server had added to an object that was saved from it. With a prefix, the server is to choose the name.
-func asNew(object json.RawMessage, prefix string) (json.RawMessage, error) {
-	var fields, metadata map[string]json.RawMessage
-	if err := json.Unmarshal(object, &fields); err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal(fields["metadata"], &metadata); err != nil || metadata == nil {
-		return nil, errors.New("it has no metadata.name")
-	}
-	for _, key := range []string{"resourceVersion", "uid", "managedFields", "creationTimestamp", "generation"} {
-		delete(metadata, key)
-	}
-	if delete(fields, "status"); prefix != "" {
-		delete(metadata, "name")
-		metadata["generateName"], _ = json.Marshal(prefix) // Any string can be.
-	}
-	fields["metadata"], _ = json.Marshal(metadata) // It has just been decoded.
-	return json.Marshal(fields)
 }

@@ -134,7 +134,11 @@ func (w *world) try(manifests string) ([]whatif.Proposal, []string) {
 	if err != nil {
 		w.Fatal(err)
 	}
-	return m.Gangs(w.owners, now)
+	gangs, warnings, err := m.Gangs(w.owners, now)
+	if err != nil {
+		w.Fatal(err)
+	}
+	return gangs, warnings
 }
 
 // summary has each gang's name, its pods, its minimum, its roles that come later and its problem.

@@ -106,8 +106,9 @@ func (r *reader) readAll() error {
 	if len(r.workloads) == 0 {
 		return fmt.Errorf("the manifests have no workload with pods, such as a Job or a Deployment%s", r.warnings.AsCause())
 	}
-	if n := len(r.locate(r.owners(&workload.Owners{}), r.allPods())); n > MaxGangs {
-		return fmt.Errorf("the manifests make %d gangs, but a trial takes at most %d", n, MaxGangs)
+	// Most that have too many are refused here, without the scheduler's lock.
+	if err := checkCount(r.locate(r.owners(&workload.Owners{}), r.allPods())); err != nil {
+		return err
 	}
 	r.server.CheckQuotas()
 	return nil

@@ -2,6 +2,7 @@ package foresee
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -25,7 +26,7 @@ import (
 
 // Gangs describes them as created at that moment, in the order of the manifests. It only reads the scheduler's caches,
 // and has to hold their lock.
-func (m *Manifests) Gangs(actual *workload.Owners, now time.Time) ([]whatif.Proposal, []string) {
+func (m *Manifests) Gangs(actual *workload.Owners, now time.Time) ([]whatif.Proposal, []string, error) {
 	w := slices.Clone(m.warnings)
 	for _, object := range m.objects {
 		object.SetCreationTimestamp(metav1.NewTime(now))
@@ -43,10 +44,21 @@ func (m *Manifests) Gangs(actual *workload.Owners, now time.Time) ([]whatif.Prop
 	}
 	o := m.owners(actual)
 	gangs := m.locate(o, pods)
+	// Templates that name two of the scheduler's profiles make more gangs than Read could know of.
+	if err := checkCount(gangs); err != nil {
+		return nil, nil, err
+	}
 	for i := range gangs {
 		m.describe(o, &gangs[i], now, &w)
 	}
-	return gangs, w
+	return gangs, w, nil
+}
+
+func checkCount(gangs []whatif.Proposal) error {
+	if len(gangs) > MaxGangs {
+		return fmt.Errorf("the manifests make %d gangs, but a trial takes at most %d", len(gangs), MaxGangs)
+	}
+	return nil
 }
 
 // checkWatched warns of an object that the scheduler would not see.

@@ -188,7 +188,7 @@ func TestASpoiltManifestGivesGangsOrAnError(t *testing.T) {
 				all[i].Raw, _ = json.Marshal(tree) // It came from JSON.
 				w.client.ClearActions()
 				if m, err := Read(t.Context(), w.api(), known, namespace, all); err == nil {
-					if gangs, _ := m.Gangs(w.owners, now); len(gangs) == 0 {
+					if gangs, _, err := m.Gangs(w.owners, now); len(gangs) == 0 && err == nil {
 						t.Errorf("%s makes neither a gang nor an error", all[i].Raw)
 					}
 				}
@@ -196,6 +196,17 @@ func TestASpoiltManifestGivesGangsOrAnError(t *testing.T) {
 			all[i] = whole
 		}
 	}
+}
+
+func TestTwoProfilesMakeNoMoreGangsThanATrialTakes(t *testing.T) {
+	w := newWorld(t, "")
+	m, err := w.read(`{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: x}, spec: {pytorchReplicaSpecs: {
+		Master: {template: {spec: {schedulerName: zeta, containers: [{name: c, image: i}]}}}, Worker: {replicas: 64, template: $TASK}}}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _, err = m.Gangs(w.owners, now)
+	wantAll(t, fmt.Sprint(err), "make 65 gangs, but a trial takes at most 64")
 }
 
 func TestATrainJobsRuntimeIsReadFromTheCluster(t *testing.T) {
