@@ -2,8 +2,10 @@ package plugins
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"strconv"
 	"testing"
 	"time"
@@ -11,12 +13,16 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
 	"muster.dev/muster/apis/v1alpha1"
+	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 	"muster.dev/muster/test/harness"
 )
 
@@ -31,7 +37,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// The scheduler runs in the test's own process here, so that the race detector sees its handlers, cycles and writers together.
+const jobs = 30
+
+// The scheduler runs in the test's own process here, so that the race detector sees its handlers, cycles, writers and trials together.
 func TestTheSharedStateUnderChurn(t *testing.T) {
 	ctx := t.Context()
 	cluster, err := harness.Start(ctx, harness.Options{})
@@ -47,7 +55,12 @@ func TestTheSharedStateUnderChurn(t *testing.T) {
 	stopped := make(chan error)
 	// The whole command would set up logging, which the harness is using by now.
 	c := &command{Options: options.NewOptions()}
-	c.ConfigFile, c.SecureServing.BindPort = config, 0
+	c.ConfigFile, c.SecureServing.BindAddress = config, net.IPv4(127, 0, 0, 1)
+	c.Authentication.RemoteKubeConfigFile, c.Authorization.RemoteKubeConfigFile = cluster.Kubeconfig, cluster.Kubeconfig
+	for _, port := range []*int{&c.SecureServing.BindPort, &c.visibilityPort} {
+		*port, err = harness.FreePort()
+		must(t, err)
+	}
 	must(t, c.Flags.FlagSet("deprecated").Set("kubeconfig", cluster.Kubeconfig))
 	must(t, c.Flags.FlagSet("leader election").Set("leader-elect", "false"))
 	go func() { stopped <- c.run(running) }()
@@ -56,7 +69,21 @@ func TestTheSharedStateUnderChurn(t *testing.T) {
 		must(t, <-stopped)
 	}()
 
-	const jobs = 30
+	must(t, cluster.RegisterVisibility(ctx, c.visibilityPort))
+	asking, stopAsking := context.WithCancel(ctx)
+	answered := make(chan map[string]int)
+	go func() { answered <- askUntilDone(asking, t, cluster) }()
+	defer func() {
+		stopAsking()
+		counts := <-answered
+		t.Log("answered:", counts)
+		for _, question := range []string{"manifests", "advice", "drain", "nodes"} {
+			if counts[question] == 0 {
+				t.Errorf("no question about %s was answered", question)
+			}
+		}
+	}()
+
 	random := rand.New(rand.NewPCG(1, 1))
 	for i := range jobs {
 		if i%10 == 0 {
@@ -76,6 +103,43 @@ func TestTheSharedStateUnderChurn(t *testing.T) {
 	if err != nil {
 		t.Errorf("%d of %d Jobs are complete: %v", complete, jobs, err)
 	}
+}
+
+// askUntilDone puts each kind of question in turn, and counts the answers.
+func askUntilDone(ctx context.Context, t *testing.T, cluster *harness.Cluster) map[string]int {
+	const root = "/apis/visibility.muster.dev/v1alpha1/"
+	client, random, answered := cluster.Client.Discovery().RESTClient(), rand.New(rand.NewPCG(2, 2)), map[string]int{}
+	post := func(path, kind, spec string) *rest.Request {
+		return client.Post().AbsPath(root, path).SetHeader("Content-Type", runtime.ContentTypeJSON).
+			Body(fmt.Appendf(nil, `{"apiVersion": "visibility.muster.dev/v1alpha1", "kind": %q, "spec": %s}`, kind, spec))
+	}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		job := randomJob(random, jobs)
+		job.SetGroupVersionKind(batchv1.SchemeGroupVersion.WithKind("Job"))
+		manifest, _ := json.Marshal(job) // Any Job can be.
+		var line visibilityv1alpha1.GangList
+		// Without a line, there is no advice to ask for.
+		listed, _ := client.Get().AbsPath(root, "gangs").Param("fieldSelector", "status.phase=Pending").DoRaw(ctx)
+		questions := map[string]*rest.Request{
+			"manifests": post("namespaces/default/trials", "Trial", fmt.Sprintf(`{"objects": [%s]}`, manifest)),
+			"drain":     post("draintrials", "DrainTrial", `{"nodes": ["node-0"]}`),
+			"nodes":     client.Get().AbsPath(root, "nodeusages"),
+		}
+		if json.Unmarshal(listed, &line) == nil && len(line.Items) > 0 {
+			questions["advice"] = post("namespaces/default/trials", "Trial", fmt.Sprintf(`{"gang": %q}`, line.Items[len(line.Items)-1].Name))
+		}
+		for name, question := range questions {
+			switch err := question.MaxRetries(0).Do(ctx).Error(); {
+			case err == nil:
+				answered[name]++
+			case ctx.Err() != nil, apierrors.IsTooManyRequests(err), apierrors.IsServiceUnavailable(err):
+			case apierrors.IsInvalid(err): // The gang has started meanwhile, the node is not there yet, or the time ran out.
+			default:
+				t.Errorf("asking about %s: %v", name, err)
+			}
+		}
+	}, 500*time.Millisecond)
+	return answered
 }
 
 func randomJob(random *rand.Rand, i int) *batchv1.Job {

@@ -157,6 +157,14 @@ func TestDashboardShowsEachUserWhatTheyMayRead(t *testing.T) {
 		t.Errorf("a user's name has made %d images", n)
 	}
 
+	narrowed := newBrowser(t).open(startDashboard(t, s.Kubeconfig, "-n", "vision").link)
+	narrowed.allAre("ok")
+	narrowed.shows("body", "namespace vision", "unrelated", "48 of 48 on 6 nodes")
+	narrowed.shows("#line", "job-train")
+	narrowed.shows("#timeline", "job-train", "!undisclosed")
+	narrowed.follow("#usage", "User")
+	narrowed.shows("#usage", "!eve")
+
 	kubeconfig, err := s.KubeconfigForUser("ann")
 	must(t, err)
 	config, err := clientcmd.LoadFromFile(kubeconfig)
