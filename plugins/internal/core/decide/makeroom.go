@@ -187,8 +187,13 @@ func (c *Case) preempt(b *batch.Batch, provided sets.Set[*hold.Slot], placer fit
 
 func (c *Case) awaiting() Decision {
 	g := c.gang()
-	return Decision{
-		Gang: g, Release: c.own(hold.Reservation), Wait: c.forExits(len(c.Holds.PodSlots(g)), c.ownExits().Pods),
+	d := Decision{
+		Gang: g, Wait: c.forExits(len(c.Holds.PodSlots(g)), c.ownExits().Pods),
 		Outlook: Outlook{Judged: true}, RetryOn: Trigger{On: news.Freed | news.Shifted},
 	}
+	// Its room may be enough only with the reservation, which it would then make again.
+	if !c.Wavered {
+		d.Release = c.own(hold.Reservation)
+	}
+	return d
 }

@@ -141,7 +141,8 @@ func (c *Case) holderHasMeans(b *batch.Batch) bool {
 
 // holding is the trigger of a gang that has one hold for its minimum, which the decision leaves as it is.
 func (c *Case) holding(t Trigger) Trigger {
-	if t.Holder = len(c.Holds.Of(c.gang())) == 1 && c.gang().Live() == 0 && !c.Holds.UnderRepair(c.gang()); !t.Holder {
+	holds := c.Holds.Of(c.gang())
+	if t.Holder = len(holds) == 1 && c.gang().Live() == 0 && !c.Holds.UnderRepair(c.gang()) && len(c.Exits(holds...).Pods) > 0; !t.Holder {
 		t.On |= news.Freed | news.Shifted
 	}
 	return t
@@ -151,6 +152,10 @@ func (c *Case) holding(t Trigger) Trigger {
 func (c *Case) trigger(outlook Outlook) (t Trigger) {
 	if outlook.Hopeless || outlook.Unreservable || c.Blocks {
 		t.On |= news.Lasting
+	}
+	// It blocks nobody once its own user's limit is in its way, as after that user's next start or reservation.
+	if c.Blocks && c.Quota(c.gang()).LimitsUser() {
+		t.On |= news.Shifted
 	}
 	// These can use any room at all, or have choices with other rights than the first.
 	if c.more || len(c.gang().Spec().MinResources) > 0 {

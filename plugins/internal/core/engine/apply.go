@@ -111,6 +111,12 @@ func (s *State) keep(g *gang, d decide.Decision) {
 		}
 	}
 	s.checked[h] = s.news.Latest()
+	// A gang counts on a pod that it shares with another hold only after the free room.
+	for p := range h.AwaitedInNoOrder() {
+		for _, other := range s.holds.Awaiting(p) {
+			s.wakeHolder(other)
+		}
+	}
 	// Others may now backfill, or count on what the victims free beyond this.
 	s.news.TellSoon(news.Shifted, s.now())
 	// A reservation is made anew each time that it needs fewer pods to end.

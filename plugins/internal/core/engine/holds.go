@@ -13,9 +13,13 @@ import (
 
 // holdChanged hears of all that the Book does.
 func (s *State) holdChanged(h *hold.Hold, freed *hold.Room) {
-	s.tellHolder(h)
+	s.unsettle(s.gang(h.Gang()))
+	s.wakeHolder(h)
 	if freed != nil {
 		s.news.TellFreed(freed.Node, h.Gang().Queue())
+		for _, slot := range s.holds.On(freed.Node) {
+			s.wakeHolder(slot.Hold())
+		}
 	}
 	if h.Released() {
 		delete(s.checked, h)
@@ -23,10 +27,10 @@ func (s *State) holdChanged(h *hold.Hold, freed *hold.Room) {
 	}
 }
 
-func (s *State) tellHolder(h *hold.Hold) {
+// wakeHolder is for what the trigger of a Holder does not find in the news.
+func (s *State) wakeHolder(h *hold.Hold) {
 	g := s.gang(h.Gang())
 	g.trigger.Now = g.trigger.Now || g.trigger.Holder
-	s.unsettle(g)
 }
 
 // recheck is for a hold whose slots may no longer fit their nodes or their limits.

@@ -154,6 +154,7 @@ func (s *State) awaitedChanged(p *cluster.Pod) {
 	for _, h := range s.holds.Awaiting(p) {
 		s.holds.TouchAwaited(p)
 		// That gang's alarm depends on when the pod is expected to end.
-		s.tellHolder(h)
+		s.unsettle(s.gang(h.Gang()))
+		s.wakeHolder(h)
 	}
 }

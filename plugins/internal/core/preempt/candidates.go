@@ -181,7 +181,9 @@ func (r *rights) rightful(g *cluster.Gang, pods []*cluster.Pod) (_ []*cluster.Po
 		if cause == "" {
 			delete(charges, q)
 		}
-		if byStrength := []Cause{Priority, QueuePriority, Reclaim}; slices.Index(byStrength, cause) > slices.Index(byStrength, strongest) {
+		// The right to a hold in another queue is not what the pods go by.
+		byStrength, hasPods := []Cause{Priority, QueuePriority, Reclaim}, slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return p.Queue() == q })
+		if hasPods && slices.Index(byStrength, cause) > slices.Index(byStrength, strongest) {
 			strongest = cause
 		}
 	}
