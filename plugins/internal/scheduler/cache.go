@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,16 +23,30 @@ type watchedCache struct {
 }
 
 // onPod makes a change that concerns the pod's node.
-func (c *watchedCache) onPod(pod *corev1.Pod, change func() error) (err error) {
+func (c *watchedCache) onPod(pod *corev1.Pod, change func() error) error {
+	return c.expected(false, pod, change)
+}
+
+// expected is onPod for a change that may leave every plan as good as it was.
+func (c *watchedCache) expected(is bool, pod *corev1.Pod, change func() error) (err error) {
 	c.driver.update(func() {
-		err = change()
+		if err = change(); !is {
+			c.driver.surprised.Store(true)
+		}
 		c.driver.nodes.Touch(pod.Spec.NodeName)
 	})
 	return err
 }
 
+func (c *watchedCache) onNode(change func()) {
+	c.driver.update(func() {
+		change()
+		c.driver.surprised.Store(true)
+	})
+}
+
 func (c *watchedCache) AssumePod(logger klog.Logger, pod *corev1.Pod) error {
-	return c.onPod(pod, func() error { return c.Cache.AssumePod(logger, pod) })
+	return c.expected(c.driver.schedules(pod), pod, func() error { return c.Cache.AssumePod(logger, pod) })
 }
 
 func (c *watchedCache) ForgetPod(logger klog.Logger, pod *corev1.Pod) error {
@@ -52,7 +67,8 @@ func (c *watchedCache) RemoveAssumedPod(logger klog.Logger, pod *corev1.Pod) err
 }
 
 func (c *watchedCache) AddPod(logger klog.Logger, pod *corev1.Pod) error {
-	return c.onPod(pod, func() error {
+	assumed, err := c.GetPod(pod)
+	return c.expected(err == nil && assumed.Spec.NodeName == pod.Spec.NodeName, pod, func() error {
 		c.touchCached(pod)
 		c.driver.setPod(pod)
 		return c.Cache.AddPod(logger, pod)
@@ -73,7 +89,8 @@ func (c *watchedCache) UpdatePod(logger klog.Logger, before, pod *corev1.Pod) er
 		}
 		return nil
 	}
-	return c.onPod(pod, func() error {
+	onlyStatus := pod.Generation != 0 && before.Generation == pod.Generation && maps.Equal(before.Labels, pod.Labels)
+	return c.expected(onlyStatus, pod, func() error {
 		c.driver.setPod(pod)
 		return c.Cache.UpdatePod(logger, before, pod)
 	})
@@ -98,7 +115,7 @@ func (c *watchedCache) touchCached(pod *corev1.Pod) {
 }
 
 func (c *watchedCache) AddNode(logger klog.Logger, node *corev1.Node) {
-	c.driver.update(func() {
+	c.onNode(func() {
 		c.Cache.AddNode(logger, node)
 		c.driver.devices.NodeChanged(nil, node)
 		c.driver.state.SetNode(node)
@@ -107,7 +124,7 @@ func (c *watchedCache) AddNode(logger klog.Logger, node *corev1.Node) {
 }
 
 func (c *watchedCache) UpdateNode(logger klog.Logger, before, node *corev1.Node) {
-	c.driver.update(func() {
+	c.onNode(func() {
 		c.Cache.UpdateNode(logger, before, node)
 		c.driver.devices.NodeChanged(before, node)
 		c.driver.state.SetNode(node)
@@ -116,7 +133,7 @@ func (c *watchedCache) UpdateNode(logger klog.Logger, before, node *corev1.Node)
 }
 
 func (c *watchedCache) RemoveNode(logger klog.Logger, node *corev1.Node) (err error) {
-	c.driver.update(func() {
+	c.onNode(func() {
 		err = c.Cache.RemoveNode(logger, node)
 		c.driver.devices.NodeChanged(node, nil)
 		c.driver.state.RemoveNode(node.Name)

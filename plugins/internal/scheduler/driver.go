@@ -78,6 +78,8 @@ type Driver struct {
 	questions questions
 	// othersChanged tells it of changes to what only the plugins read.
 	othersChanged atomic.Bool
+	// surprised means that the nodes or their pods have changed since the last trial, other than by its plan.
+	surprised atomic.Bool
 	// devices is nil without DRA.
 	devices *devicewatch.Watch
 
@@ -133,7 +135,7 @@ func (d *Driver) Attach(sched *kubescheduler.Scheduler) error {
 	for name := range d.args {
 		d.frameworks[name] = sched.Profiles[name]
 		d.snapshot = sched.Profiles[name].SnapshotSharedLister().(*cache.Snapshot)
-		sched.Profiles[name] = &profile{sched.Profiles[name], d}
+		sched.Profiles[name] = &profile{sched.Profiles[name], d, placement.Known(sched.Profiles[name])}
 	}
 	shared, err := settings(d.args)
 	if err != nil {
@@ -148,7 +150,7 @@ func (d *Driver) Attach(sched *kubescheduler.Scheduler) error {
 	if len(sched.Profiles) > len(d.frameworks) {
 		line.stock = make(chan framework.QueuedEntityInfo)
 	}
-	sched.Cache = &watchedCache{sched.Cache, d, line}
+	sched.Cache, sched.SchedulePod = &watchedCache{sched.Cache, d, line}, d.sparingProven(sched.SchedulePod)
 	sched.SchedulingQueue, sched.NextEntity, sched.FailureHandler = line, line.next, line.failed
 	return errors.Join(d.watchDevices(), d.watch(), d.watchRivals(sched.Profiles))
 }

@@ -47,6 +47,7 @@ type assignment struct {
 	claims devices.Binding
 	// preBinding means that the cycle may have written to the pod's claims.
 	preBinding bool
+	proven     bool
 }
 
 func (a *assignment) Clone() fwk.StateData { return a }

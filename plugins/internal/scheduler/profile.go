@@ -18,6 +18,8 @@ import (
 type profile struct {
 	framework.Framework
 	driver *Driver
+	// known means that it has no plugin of a third party's that could refuse a pod.
+	known bool
 }
 
 // RunPreFilterPlugins gives a member just the devices of its plan.
@@ -34,6 +36,9 @@ func (p *profile) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState,
 
 // RunReservePluginsUnreserve frees a member's devices too. kube-scheduler leaves them allocated until a later try fails.
 func (p *profile) RunReservePluginsUnreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) {
+	if proven(state) {
+		return
+	}
 	p.Framework.RunReservePluginsUnreserve(ctx, state, pod, node)
 	if a := assignmentIn(state); a != nil && a.preBinding && a.Devices != nil {
 		p.driver.devices.Leave(ctx, pod)
@@ -42,6 +47,9 @@ func (p *profile) RunReservePluginsUnreserve(ctx context.Context, state fwk.Cycl
 
 // RunPreBindPlugins stops waiting for a member's volumes or devices as soon as its plan has failed.
 func (p *profile) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
+	if proven(state) {
+		return nil
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	a := assignmentIn(state)

@@ -137,6 +137,7 @@ func (d *Driver) finishTurn(ctx context.Context) {
 }
 
 func (d *Driver) runAdmit(ctx context.Context, t *turn) {
+	d.surprised.Store(false)
 	d.inTrial(ctx, t, func(trial *placement.Trial) {
 		d.dispatch = d.state.Admit(t.Turn, trial, d.args[t.Example.Spec.SchedulerName].StartTimeout.Duration)
 	})

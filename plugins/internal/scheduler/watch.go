@@ -19,6 +19,7 @@ import (
 	"muster.dev/muster/plugins/internal/apiclient"
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/operator"
+	"muster.dev/muster/plugins/internal/twin"
 	"muster.dev/muster/plugins/internal/workload"
 )
 
@@ -69,7 +70,7 @@ func (d *Driver) watch() error {
 		replicaSets.AddIndexers(workload.ReplicaSetIndexers), jobs.AddIndexers(workload.JobIndexers),
 		follow(d, namespaces, d.namespaceChanged), follow(d, replicaSets, d.replicaSetChanged), follow(d, jobs, d.jobChanged),
 		follow(d, deployments, ownerChanged[*appsv1.Deployment](d)), follow(d, daemonSets, ownerChanged[*appsv1.DaemonSet](d)),
-		follow(d, statefulSets, d.statefulSetChanged), d.watchQueues(),
+		follow(d, statefulSets, d.statefulSetChanged), d.watchQueues(), d.Informers.Core().V1().Pods().Informer().SetTransform(twin.Transform()),
 	}
 	for _, informer := range []cache.SharedIndexInformer{jobs, deployments, replicaSets, statefulSets, daemonSets} {
 		errs = append(errs, informer.SetTransform(dropManagedFields))

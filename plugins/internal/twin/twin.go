@@ -1,0 +1,84 @@
+// Package twin lets the pods in an informer's cache share the parts in which they are equal. Nobody may change such a pod,
+// so nobody can tell.
+package twin
+
+import (
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/lru"
+)
+
+// maxOwners is for how many the last pod is remembered.
+const maxOwners = 4096
+
+// Transform also drops the managed fields, as the one that kube-scheduler sets does.
+func Transform() cache.TransformFunc {
+	last := lru.New(maxOwners)
+	return func(object any) (any, error) {
+		pod, is := object.(*corev1.Pod)
+		if !is {
+			return object, nil
+		}
+		pod.ManagedFields = nil
+		// An owner's first pod is most like the pod before it, which is remembered under no owner.
+		var owner types.UID
+		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+			owner = controller.UID
+		}
+		model, known := last.Get(owner)
+		if !known {
+			model, known = last.Get(types.UID(""))
+		}
+		if known {
+			shareWith(pod, model.(*corev1.Pod))
+		}
+		last.Add(owner, pod)
+		last.Add(types.UID(""), pod)
+		return pod, nil
+	}
+}
+
+func share[T any](part, model *T) (shared bool) {
+	if shared = reflect.DeepEqual(part, model); shared {
+		*part = *model
+	}
+	return shared
+}
+
+func shareWith(pod, model *corev1.Pod) {
+	share(&pod.Labels, &model.Labels)
+	share(&pod.Annotations, &model.Annotations)
+	share(&pod.OwnerReferences, &model.OwnerReferences)
+	share(&pod.Status.Conditions, &model.Status.Conditions)
+	spec, like := &pod.Spec, &model.Spec
+	share(&spec.NodeSelector, &like.NodeSelector)
+	share(&spec.Affinity, &like.Affinity)
+	share(&spec.Tolerations, &like.Tolerations)
+	share(&spec.TopologySpreadConstraints, &like.TopologySpreadConstraints)
+	share(&spec.SecurityContext, &like.SecurityContext)
+	shareContainers(&spec.Containers, &like.Containers)
+	shareContainers(&spec.InitContainers, &like.InitContainers)
+	// The volume of the service account's token has another name in each pod.
+	if !share(&spec.Volumes, &like.Volumes) {
+		for i := range min(len(spec.Volumes), len(like.Volumes)) {
+			share(&spec.Volumes[i].VolumeSource, &like.Volumes[i].VolumeSource)
+		}
+	}
+}
+
+func shareContainers(containers, models *[]corev1.Container) {
+	if share(containers, models) {
+		return
+	}
+	for i := range min(len(*containers), len(*models)) {
+		c, like := &(*containers)[i], &(*models)[i]
+		share(&c.Resources, &like.Resources)
+		share(&c.Env, &like.Env)
+		share(&c.Command, &like.Command)
+		share(&c.Args, &like.Args)
+	}
+}
