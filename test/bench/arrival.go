@@ -12,6 +12,8 @@ type arrival struct {
 	burst, waiting batch
 	// reads has the waiting gangs looked up in the visibility API, before the burst and during it.
 	reads bool
+	// tries has a flood of trials go with the burst.
+	tries bool
 	// idle is how long writes are counted once all is done.
 	idle time.Duration
 }
@@ -27,6 +29,11 @@ func (a arrival) run(ctx context.Context, t *trial) error {
 			return err
 		}
 		stopReading = t.keepReading(ctx, a.waiting)
+	}
+	if a.tries {
+		if stopReading, err = t.keepTrying(ctx); err != nil {
+			return err
+		}
 	}
 	before, err := t.usage(ctx)
 	if err != nil {

@@ -44,6 +44,8 @@ type batch struct {
 	running bool
 	// bare leaves out the owners, so that nothing is kept for a pod that goes.
 	bare bool
+	// finite pods run to completion.
+	finite bool
 }
 
 func (b batch) pods() int                    { return b.gangs * b.members }
@@ -87,7 +89,12 @@ func (t *trial) mould(ctx context.Context, b batch) (_ *mould, err error) {
 
 func (b batch) samplePod(c *contender) *corev1.Pod {
 	gpus := *resource.NewQuantity(int64(b.gpus), resource.DecimalSI)
+	restart := corev1.RestartPolicyAlways
+	if b.finite {
+		restart = corev1.RestartPolicyNever
+	}
 	return &corev1.Pod{Spec: corev1.PodSpec{
+		RestartPolicy:     restart,
 		SchedulerName:     c.schedulerName,
 		PriorityClassName: b.priorityClass,
 		// There is no kubelet to end a deleted pod.
@@ -146,6 +153,9 @@ func (m *mould) gang(i, members int) gang {
 		template.Spec.NodeName, template.Status.Phase = nodeName(i), corev1.PodRunning
 		// As Muster binds it, which would otherwise be busy adding the record.
 		template.Annotations = labels.Merge(template.Annotations, labels.Set{v1alpha1.AdmittedQueueAnnotation: m.queueOf(i)})
+		if m.bare && len(m.queues) > 0 {
+			template.Annotations[v1alpha1.QueueAnnotation] = m.queueOf(i)
+		}
 	}
 	for member := range members {
 		pod := *template

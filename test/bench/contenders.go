@@ -76,8 +76,8 @@ profiles:
         resources: [{name: nvidia.com/gpu, weight: 20}, {name: cpu, weight: 1}, {name: memory, weight: 1}]
 `
 
-func (c *contender) launch(cluster *harness.Cluster, o options) (*harness.Scheduler, error) {
-	options := harness.SchedulerOptions{Config: c.config}
+func (c *contender) launch(cluster *harness.Cluster, o options, elects bool) (*harness.Scheduler, error) {
+	options := harness.SchedulerOptions{Config: c.config, LeaderElect: elects}
 	if c == baseline {
 		options.Binary = o.baseline
 	}

@@ -39,7 +39,9 @@ type observer struct {
 	evictions tally
 	// gpus has what the binds that were seen take of each node in use.
 	gpus map[string]int64
-	err  error
+	// filled has when those last took all of a node.
+	filled map[string]time.Time
+	err    error
 	// changed wakes the one goroutine that waits.
 	changed chan struct{}
 }
@@ -47,6 +49,7 @@ type observer struct {
 func newObserver() *observer {
 	return &observer{
 		binds: map[string]tally{}, victims: map[string]bool{}, gpus: map[string]int64{}, changed: make(chan struct{}, 1),
+		filled: map[string]time.Time{},
 	}
 }
 
@@ -70,6 +73,8 @@ func (o *observer) see(event watch.Event, now time.Time) {
 		}
 		if o.gpus[node] += gpus.Value(); o.gpus[node] > gpusPerNode {
 			o.err = fmt.Errorf("pod %s takes node %s to %d GPUs of %d", pod.Name, node, o.gpus[node], gpusPerNode)
+		} else if o.gpus[node] == gpusPerNode {
+			o.filled[node] = now
 		}
 	case watch.Deleted:
 		if o.gpus[node] -= gpus.Value(); o.gpus[node] <= 0 {
@@ -86,6 +91,13 @@ func (o *observer) bound(name string) tally {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.binds[name]
+}
+
+func (o *observer) filledAt(node string) (at time.Time, is bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	at, is = o.filled[node]
+	return at, is
 }
 
 func (o *observer) evicted() tally {

@@ -20,7 +20,7 @@ import (
 	"muster.dev/muster/test/harness"
 )
 
-// openb fills a real mixed fleet with real pods, none of which leaves. It measures placement, not speed.
+// openb fills a real mixed fleet with real pods, none of which leaves. It measures placement and CPU.
 // The files are Alibaba's, published by Weng et al. with "Beware of Fragmentation" (USENIX ATC 2023).
 type openb struct {
 	// list names the file of pods.
@@ -112,6 +112,10 @@ func (o openb) run(ctx context.Context, t *trial) (err error) {
 	if err := t.warmUp(ctx); err != nil {
 		return err
 	}
+	before, err := t.usage(ctx)
+	if err != nil {
+		return err
+	}
 	stopProfile := t.profile(ctx)
 	defer func() { err = errors.Join(err, stopProfile()) }()
 
@@ -132,7 +136,8 @@ func (o openb) run(ctx context.Context, t *trial) (err error) {
 		return err
 	}
 	t.Figures[allocated], t.Figures[largeStarted] = 100*float64(t.observer.gpusInUse())/float64(capacity), float64(t.observer.bound(largePods).count)
-	return t.observer.failure()
+	_, err = t.spentSince(ctx, before)
+	return errors.Join(err, t.observer.failure())
 }
 
 func (o openb) addNodes(ctx context.Context, t *trial, entries []record) (gpus int64, _ error) {

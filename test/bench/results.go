@@ -30,6 +30,12 @@ const (
 	medianWait figure = "median wait, ms"
 	worstWait  figure = "worst wait, ms"
 
+	refillP99      figure = "freed to bound: p99, ms"
+	refillMedian   figure = "median, ms"
+	cores          figure = "scheduler's cores"
+	failover       figure = "failover, s"
+	trialsAnswered figure = "trials answered"
+
 	victimsChosen  figure = "victims chosen, s"
 	victims        figure = "pods evicted"
 	preemptorBound figure = "gang bound, s"

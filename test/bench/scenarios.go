@@ -64,16 +64,20 @@ func scenarios(s size) []scenario {
 		{"gangs-of-2000", nodes, limit, burst{gangsOf(s.of(2000))}, plain},
 		{"no-groups", nodes, 2 * limit, burst{indexed}, alone},
 		{"groups", nodes, 2 * limit, burst{grouped}, alone},
-		// With all the pods, native gangs would take minutes to bind their first.
-		{"anti-affinity", nodes, 3 * limit, burst{with(func(b *batch) { b.onePerHost, b.gangs = true, b.gangs/5 })}, native},
-		{"zone-spread", nodes, 3 * limit, burst{with(func(b *batch) { b.spreadOverZones, b.gangs = true, b.gangs/5 })}, native},
+		// Native gangs take minutes to bind their first pod.
+		{"anti-affinity", nodes, 7 * limit, burst{with(func(b *batch) { b.onePerHost = true })}, native},
+		{"zone-spread", nodes, 7 * limit, burst{with(func(b *batch) { b.spreadOverZones = true })}, native},
 		{"blocked", s.of(1000), limit, blocked{gangs: s.of(250), arrivals: max(10, s.of(40))}, native},
+		{"churn", s.of(1000), limit, churn{gangs: s.of(2000), queues: 20, exits: max(50, s.of(200))}, alone},
 		{"preemption", s.of(1000), limit, preemption{members: s.of(512)}, native},
 		{"packing", s.of(500), 2 * limit, packing{gangs: s.of(1000)}, []*contender{muster, mostAllocated}},
+		{"trials", nodes, 2 * limit, arrival{burst: gangsOf(8), waiting: pending, tries: true}, alone},
 		{"no-reads", nodes, 2 * limit, arrival{burst: gangsOf(8), waiting: pending}, alone},
 		{"reads", nodes, 2 * limit, arrival{burst: gangsOf(8), waiting: pending, reads: true}, alone},
 		{"no-backlog", nodes, 2 * limit, arrival{burst: gangsOf(8)}, alone},
 		{"backlog", nodes, 2 * limit, arrival{burst: gangsOf(8), waiting: backlog, idle: 10 * time.Second}, alone},
+		{"nodes-5000", nodes, 4 * limit, crowded{}, alone},
+		{"nodes-15000", 3 * nodes, 4 * limit, crowded{}, alone},
 	}, openbScenarios(s, limit)...)
 	for i, each := range all {
 		all[i].contenders = slices.Insert(slices.Clone(each.contenders), slices.Index(each.contenders, muster)+1, baseline)

@@ -87,18 +87,18 @@ func versus(text string, value reading, scenario string, r relation, bound float
 }
 
 var targets = []target{
-	against("Burst: pods/s ÷ the ceiling's", of("burst", rate), ceiling, atLeast, 0.6),
-	against("Burst: pods/s ÷ kube-scheduler's", of("burst", rate), kubeScheduler, atLeast, 3),
-	against("Burst: CPU a pod ÷ kube-scheduler's", perPod("burst", schedulerCPU), kubeScheduler, atMost, 0.25),
-	against("Burst: peak memory ÷ kube-scheduler's", of("burst", peakMemory), kubeScheduler, atMost, 1.25),
+	against("Burst: pods/s ÷ the ceiling's", of("burst", rate), ceiling, atLeast, 0.75),
+	against("Burst: pods/s ÷ kube-scheduler's", of("burst", rate), kubeScheduler, atLeast, 5),
+	against("Burst: CPU a pod ÷ kube-scheduler's", perPod("burst", schedulerCPU), kubeScheduler, atMost, 0.1),
+	against("Burst: peak memory ÷ kube-scheduler's", of("burst", peakMemory), kubeScheduler, atMost, 1),
 	absolute("Burst: API writes a pod", of("burst", writesPerPod), atMost, 1.3),
 	absolute("Burst: the record's share of the CPU, %", of("record", recordCPU), below, 5),
 	absolute("Burst: the record's writes a pod", of("record", recordWritesPerPod), atMost, 0.02),
 	against("Gangs of 1: pods/s ÷ kube-scheduler's", of("gangs-of-1", rate), kubeScheduler, atLeast, 1),
 	against("Gangs of 64: pods/s ÷ kube-scheduler's", of("gangs-of-64", rate), kubeScheduler, atLeast, 1),
 	against("Gangs of 2,000: pods/s ÷ kube-scheduler's", of("gangs-of-2000", rate), kubeScheduler, atLeast, 1),
-	against("Host anti-affinity: pods/s ÷ native gangs'", of("anti-affinity", rate), nativeGangs, atLeast, 1),
-	against("Hard zone spread: pods/s ÷ native gangs'", of("zone-spread", rate), nativeGangs, atLeast, 1),
+	against("Host anti-affinity: pods/s ÷ native gangs'", of("anti-affinity", rate), nativeGangs, atLeast, 4),
+	against("Hard zone spread: pods/s ÷ native gangs'", of("zone-spread", rate), nativeGangs, atLeast, 4),
 	versus("One rack a gang: pods/s ÷ the burst's", of("racks", rate), "burst", atLeast, 0.5),
 	versus("Groups of 16 by rack: pods/s ÷ that with no groups", of("groups", rate), "no-groups", atLeast, 0.5),
 	against("Blocked gangs: median wait ÷ native gangs'", of("blocked", medianWait), nativeGangs, atMost, 1),
@@ -107,6 +107,10 @@ var targets = []target{
 	versus("Backlog: pods/s ÷ that with none", of("backlog", rate), "no-backlog", atLeast, 0.8),
 	// While pods run, the record saves their usage, and that may fall into the span.
 	absolute("Backlog: writes once nothing changes", of("backlog", idleWrites), atMost, 1),
+	absolute("Backlog: peak MiB", of("backlog", peakMemory), atMost, 570),
+	absolute("Churn: from room freed to bind, p99, ms", of("churn", refillP99), atMost, 250),
+	absolute("Churn: the scheduler's cores", of("churn", cores), below, 0.5),
+	versus("15,000 nodes and 150,000 pods: CPU a pod ÷ that at a third", perPod("nodes-15000", schedulerCPU), "nodes-5000", atMost, 1.5),
 	absolute("Preemption: victims chosen, s", of("preemption", victimsChosen), atMost, 1),
 	against("Preemption: that time ÷ native gangs'", of("preemption", victimsChosen), nativeGangs, below, 1),
 	versus("Ten times the nodes and pods: growth of CPU a pod", perPod("burst", schedulerCPU), "small", atMost, 1.5),
@@ -116,9 +120,11 @@ var targets = []target{
 	against("Packing: whole nodes free ÷ MostAllocated's", of("packing", meanFreeNodes), mostAllocated, atLeast, 1),
 	absolute("Mixed fleet: GPUs allocated, %", overShuffles("openb-gpuspec33", allocated), atLeast, 93),
 	against("Mixed fleet: 8-GPU pods started ÷ MostAllocated's", overShuffles("openb-gpuspec33", largeStarted), musterMostAllocated, atLeast, 1),
+	against("Mixed fleet: CPU ÷ kube-scheduler's", of("openb-gpuspec33-1", schedulerCPU), kubeScheduler, atMost, 0.15),
 	against("Mixed fleet, no selectors: GPUs allocated ÷ MostAllocated's", overShuffles("openb-default", allocated), musterMostAllocated, atLeast, 1),
 	absolute("Visibility: look-up p99 at rest, ms", of("reads", lookupP99), below, 10),
 	absolute("Visibility: look-up p99 in a burst, ms", of("reads", busyLookupP99), below, 10),
+	versus("Visibility: pods/s under a flood of trials ÷ that with none", of("trials", rate), "no-reads", atLeast, 0.9),
 	versus("Visibility: pods/s under reads ÷ that with none", of("reads", rate), "no-reads", atLeast, 0.9),
 }
 

@@ -43,6 +43,9 @@ type trial struct {
 	web *http.Client
 	// abort cancels the trial's context.
 	abort context.CancelCauseFunc
+	// elects has the scheduler run with leader election. excuse lets it exit.
+	elects bool
+	excuse context.CancelFunc
 	result
 }
 
@@ -139,13 +142,17 @@ func (t *trial) createQueue(ctx context.Context, name string, gpuLimit int) erro
 
 // launch starts the contender's scheduler. Its exit aborts the trial.
 func (t *trial) launch(ctx context.Context) (err error) {
-	if t.scheduler, err = t.contender.launch(t.cluster, t.options); err != nil {
+	if t.scheduler, err = t.contender.launch(t.cluster, t.options, t.elects); err != nil {
 		return err
 	}
+	scheduler := t.scheduler
+	ctx, t.excuse = context.WithCancel(ctx)
 	go func() {
 		select {
-		case <-t.scheduler.Exited():
-			t.abort(fmt.Errorf("%s ended (%s):\n%s", t.scheduler.Name, t.scheduler.State(), t.scheduler.LogTail(30)))
+		case <-scheduler.Exited():
+			if ctx.Err() == nil {
+				t.abort(fmt.Errorf("%s ended (%s):\n%s", scheduler.Name, scheduler.State(), scheduler.LogTail(30)))
+			}
 		case <-ctx.Done():
 		}
 	}()
@@ -182,7 +189,8 @@ func (t *trial) awaitQuiet(ctx context.Context, p *harness.Process, span time.Du
 			return false, err
 		}
 		cpu, err := cpuSeconds(p.PID())
-		if revision != sinceRevision || cpu-sinceCPU > span.Seconds()/4 {
+		// A leader renews its lease every two seconds.
+		if written := revision - sinceRevision; written > 1 || written > 0 && !t.elects || cpu-sinceCPU > span.Seconds()/4 {
 			since, sinceRevision, sinceCPU = time.Now(), revision, cpu
 		}
 		return time.Since(since) >= span, err
