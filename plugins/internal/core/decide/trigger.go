@@ -141,8 +141,10 @@ func (c *Case) holderHasMeans(b *batch.Batch) bool {
 
 // holding is the trigger of a gang that has one hold for its minimum, which the decision leaves as it is.
 func (c *Case) holding(t Trigger) Trigger {
-	holds := c.Holds.Of(c.gang())
-	if t.Holder = len(holds) == 1 && c.gang().Live() == 0 && !c.Holds.UnderRepair(c.gang()) && len(c.Exits(holds...).Pods) > 0; !t.Holder {
+	g, holds := c.gang(), c.Holds.Of(c.gang())
+	t.Holder = len(holds) == 1 && g.Live() == 0 && !c.Holds.UnderRepair(g) && len(c.Exits(holds...).Pods) > 0 &&
+		c.Housed(c.First) && len(c.Holds.Unkept(g)) == 0 && !slices.ContainsFunc(holds[0].Slots(), c.Homeless)
+	if !t.Holder {
 		t.On |= news.Freed | news.Shifted
 	}
 	return t
