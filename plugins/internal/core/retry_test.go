@@ -49,3 +49,13 @@ func TestAVictimIsToldTheRightToItsPodsAndNotThatToItsMinResources(t *testing.T)
 	w.gang("urgent", 1, 4, in("own"), priority(1))
 	w.evicted(1)
 }
+
+func TestAGangWhoseOwnRoomIsSlowToComeFreeTakesANodeThatHasRefusedIt(t *testing.T) {
+	w := nodesOf(t, 1)
+	slow := w.gang("slow", 1, 1, graceOf(365*24*time.Hour))
+	other := w.addGPUs(1)
+	w.sched.refused(refusal{job: slow, node: other, at: w.now})
+	w.terminate(w.runs(slow, 1)[0])
+	w.rest()
+	w.runs(slow, 1)
+}

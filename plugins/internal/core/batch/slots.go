@@ -8,6 +8,7 @@ import (
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/ordering"
 )
 
 // Pairs gives pending pods the slots that were made for their like and have a node, in the order of placement.
@@ -16,6 +17,10 @@ func (m Maker) Pairs(g *cluster.Gang) map[*cluster.Pod]*hold.Slot {
 	if len(slots) == 0 {
 		return nil
 	}
+	// A preemption was made for a pending pod, while a repair may be for one that is yet to come.
+	slices.SortStableFunc(slots, func(a, b *hold.Slot) int {
+		return ordering.TrueFirst(a.Hold().Kind() == hold.Preemption, b.Hold().Kind() == hold.Preemption)
+	})
 	open, pairs := Open(slots), map[*cluster.Pod]*hold.Slot{}
 	for _, p := range g.Pending() {
 		if g.MayBind(p) {

@@ -8,6 +8,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
 	"muster.dev/muster/plugins/internal/core/hold"
+	"muster.dev/muster/plugins/internal/core/preempt"
 )
 
 // Screen decides for a gang that the quota keeps waiting whatever the nodes have. It returns false for any other.
@@ -93,11 +94,18 @@ func (c *Case) awaitsOwnRoom(b *batch.Batch) bool {
 	return b.Gang.Need() > 0 && len(c.Holds.Of(b.Gang)) > 0 && !b.Loose() && c.Housed(b) && len(c.ownExits().Pods) > 0
 }
 
-// avoidable reports whether the placement has a node that has refused the gang, while its own room elsewhere is being vacated.
+// avoidable reports whether the placement has a node that has refused the gang, while its own room elsewhere is
+// being vacated, and so soon that it would not rather evict.
 func (c *Case) avoidable(b *batch.Batch, placement *fit.Placement) bool {
 	avoided := c.Avoided(b.Gang)
-	return slices.ContainsFunc(placement.Spots, func(at fit.Spot) bool { return avoided.Has(at.Node.Name) }) && c.awaitsOwnRoom(b) &&
+	return slices.ContainsFunc(placement.Spots, func(at fit.Spot) bool { return avoided.Has(at.Node.Name) }) && c.awaitsOwnRoom(b) && !c.repairsSlowly() &&
 		!slices.ContainsFunc(c.Holds.PodSlots(b.Gang), func(slot *hold.Slot) bool { return slot.Housed() && avoided.Has(slot.Node.Name) })
+}
+
+// repairsSlowly means that a pod which the gang replaces takes longer to exit than any victim would.
+func (c *Case) repairsSlowly() bool {
+	policy := preempt.Policy{MaxGracePeriod: c.MaxGracePeriod}
+	return slices.ContainsFunc(c.Exits(c.own(hold.Repair)...).Pods, func(p *cluster.Pod) bool { return policy.Overlong(p, c.Now()) })
 }
 
 func (c *Case) ownExits() *fit.Unit { return c.Exits(c.own(hold.Repair, hold.Preemption)...) }

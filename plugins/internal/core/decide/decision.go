@@ -105,6 +105,8 @@ type Case struct {
 	fit.View
 	History
 	Line Line
+	// MaxGracePeriod is the longest that a victim gets to exit.
+	MaxGracePeriod time.Duration
 	// Unwatched means that nobody reads why it waits.
 	Unwatched bool
 	// First is the first of the gang's Choices.

@@ -19,8 +19,7 @@ func (c *Case) MakeRoom(placer fit.Placer, policy preempt.Policy) Decision {
 		return c.makeRoomForSurplus(placer, policy)
 	}
 	covered := slices.ContainsFunc(c.tries, func(t try) bool { return c.covered(t.batch, c.AsItIs(t.batch), placer) })
-	slow := slices.ContainsFunc(c.Exits(c.own(hold.Repair)...).Pods, func(p *cluster.Pod) bool { return policy.Overlong(p, c.Now()) })
-	if covered && (!slow || slices.ContainsFunc(c.own(hold.Preemption), c.promising)) {
+	if covered && (!c.repairsSlowly() || slices.ContainsFunc(c.own(hold.Preemption), c.promising)) {
 		d := c.awaiting()
 		d.RetryOn = c.holding(c.trigger(d.Outlook))
 		return d

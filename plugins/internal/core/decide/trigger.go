@@ -143,7 +143,7 @@ func (c *Case) holderHasMeans(b *batch.Batch) bool {
 func (c *Case) holding(t Trigger) Trigger {
 	g, holds := c.gang(), c.Holds.Of(c.gang())
 	t.Holder = len(holds) == 1 && g.Live() == 0 && !c.Holds.UnderRepair(g) && len(c.Exits(holds...).Pods) > 0 &&
-		c.Housed(c.First) && len(c.Holds.Unkept(g)) == 0 && !slices.ContainsFunc(holds[0].Slots(), c.Homeless)
+		(!holds[0].Kind().Firm() || c.Housed(c.First)) && len(c.Holds.Unkept(g)) == 0 && !slices.ContainsFunc(holds[0].Slots(), c.Homeless)
 	if !t.Holder {
 		t.On |= news.Freed | news.Shifted
 	}

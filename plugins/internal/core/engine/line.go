@@ -141,7 +141,8 @@ func (s *State) caseOf(g *gang) *decide.Case {
 			break
 		}
 	}
-	c := &decide.Case{View: s.view, History: g.past.History(s.epoch), Line: answers{s}, Unwatched: s.settings.Unwatched, First: g.first}
+	c := &decide.Case{View: s.view, History: g.past.History(s.epoch), Line: answers{s}, First: g.first}
+	c.MaxGracePeriod, c.Unwatched = s.settings.MaxGracePeriod, s.settings.Unwatched
 	c.Starved = c.Starved && s.pauseOf(g).of == nil
 	c.Blocks = g.Queue().Strict && !g.first.Surplus
 	if !s.news.Since(g.foreseen).Has(news.Lasting) {

@@ -84,7 +84,7 @@ func (s *stage) turn(f *fate) decide.Decision {
 }
 
 func (s *stage) decide(f *fate) decide.Decision {
-	c := &decide.Case{View: s.view, History: s.History(f.gang, f.lost > 0), Line: s.Line()}
+	c := &decide.Case{View: s.view, History: s.History(f.gang, f.lost > 0), Line: s.Line(), MaxGracePeriod: s.State.Settings().MaxGracePeriod}
 	for c.First = range s.view.Choices(f.gang) {
 		break
 	}
@@ -96,5 +96,5 @@ func (s *stage) decide(f *fate) decide.Decision {
 	if d, decided := c.Admit(s.Placer); decided {
 		return d
 	}
-	return c.MakeRoom(s.Placer, preempt.Policy{MaxGracePeriod: s.State.Settings().MaxGracePeriod, Budgets: s.Budgets})
+	return c.MakeRoom(s.Placer, preempt.Policy{MaxGracePeriod: c.MaxGracePeriod, Budgets: s.Budgets})
 }
