@@ -172,7 +172,7 @@ func (m *member) candidates() iter.Seq[int32] {
 	return func(yield func(int32) bool) {
 		wanted := topUp
 		if m.table.surveyed != m.trials || m.table.Len() == 0 {
-			m.table.surveyed, wanted = m.trials, m.prepareSurvey()
+			m.table.surveyed, wanted = m.trials, survey
 		}
 		m.learn(wanted)
 		for i := range m.table.best() {
@@ -189,17 +189,9 @@ func (m *member) candidates() iter.Seq[int32] {
 	}
 }
 
-// prepareSurvey returns how many nodes to look at. Those that waste the least come first, unless the pod has wishes of
-// its own, which such a sample would miss.
-func (m *member) prepareSurvey() int {
-	if m.Demand == nil || len(m.table.unknown) <= survey {
-		return survey
-	}
-	if affinity := m.pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil && len(affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 {
-		return len(m.infos)
-	}
-	m.table.cheapestFirst(m.cost)
-	return survey
+func (m *member) prefersNodes() bool {
+	affinity := m.pod.Spec.Affinity
+	return affinity != nil && affinity.NodeAffinity != nil && len(affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
 }
 
 func (m *member) cost(i int32) int64 {
@@ -207,9 +199,16 @@ func (m *member) cost(i int32) int64 {
 	return m.Demand.Cost(name, m.held.On(name).Plus(m.added[name]), m.request)
 }
 
-// learn asks about unknown nodes until that many have turned out to fit.
+// learn asks about unknown nodes until that many have turned out to fit. With a Demand it asks about those that waste
+// the least, and no further than they can win, unless the pod has wishes of its own, which such a sample would miss.
 func (m *member) learn(wanted int) {
-	for wanted > 0 {
+	byCost := m.Demand != nil && !m.prefersNodes()
+	if byCost {
+		m.table.price(m.cost)
+	} else if m.Demand != nil {
+		wanted = len(m.infos)
+	}
+	for wanted > 0 && (!byCost || !m.table.settled()) {
 		i, more := m.table.nextUnknown()
 		if !more {
 			return
@@ -232,7 +231,7 @@ func (m *member) localFilter(i int32) *fwk.Status {
 	if status.IsSuccess() {
 		status = m.score(r, info)
 	}
-	if status == nil && m.Demand != nil {
+	if status == nil && m.Demand != nil && !r.priced {
 		r.cost = m.cost(i)
 	}
 	r.known, r.status = true, status

@@ -17,8 +17,8 @@ import (
 	"muster.dev/muster/plugins/internal/packing"
 )
 
-// maxTables bounds the memory: a table takes about 100 bytes a node.
-const maxTables = 32
+// maxRows bounds the tables' memory: one takes about 130 bytes a node. A small cluster has up to maxTables.
+const maxRows, maxTables = 1 << 19, 512
 
 // Nodes is what trials remember of the nodes. It is not safe for concurrent use.
 type Nodes struct {
@@ -43,18 +43,11 @@ type tableKey struct {
 
 // NewNodes returns the memory for trials on that snapshot.
 func NewNodes(snapshot *cache.Snapshot) *Nodes {
-	n := &Nodes{snapshot: snapshot, tables: map[tableKey]*table{}, profiles: map[string]*profile{}}
-	n.recent = lru.NewWithEvictionFunc(maxTables, func(key lru.Key, _ any) { delete(n.tables, key.(tableKey)) })
-	return n
+	return &Nodes{snapshot: snapshot, profiles: map[string]*profile{}}
 }
 
 // Reset is for a node that comes or goes, or a change that affects all of them.
-func (n *Nodes) Reset() {
-	if n.infos != nil {
-		n.infos, n.index = nil, nil
-		n.recent.Clear()
-	}
-}
+func (n *Nodes) Reset() { n.infos, n.index, n.tables, n.recent = nil, nil, nil, nil }
 
 // Touch is for a change to a node or its pods.
 func (n *Nodes) Touch(name string) {
@@ -76,7 +69,7 @@ type Aids struct {
 // Trial begins one. The snapshot has to be up to date, and stay untouched by others until the trial is undone.
 func (n *Nodes) Trial(ctx context.Context, plugins framework.Framework, aids Aids) *Trial {
 	if aids.Demand != nil && aids.Demand.Revise() {
-		n.recent.Clear()
+		n.Reset()
 	}
 	if n.infos == nil {
 		list, _ := n.snapshot.List() // It never fails.
@@ -84,6 +77,8 @@ func (n *Nodes) Trial(ctx context.Context, plugins framework.Framework, aids Aid
 		for i, info := range list {
 			n.infos[i], n.index[info.Node().Name] = info.(*framework.NodeInfo), int32(i)
 		}
+		n.tables = map[tableKey]*table{}
+		n.recent = lru.NewWithEvictionFunc(min(maxTables, 1+maxRows/(1+len(list))), func(key lru.Key, _ any) { delete(n.tables, key.(tableKey)) })
 	}
 	p := n.profiles[plugins.ProfileName()]
 	if p == nil {

@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"iter"
 	"slices"
+	"sort"
 
 	fwk "k8s.io/kube-scheduler/framework"
 )
@@ -14,6 +15,8 @@ type table struct {
 	rows []row
 	// unknown is a stack of nodes to ask about, so those that changed last come first. It may name some that are known again.
 	unknown []int32
+	// priced has more nodes to ask about, of which the cost is known. It is sorted, the cheapest last, and some may be outdated.
+	priced []price
 	// ranking is a heap of the nodes that are known to fit.
 	ranking []int32
 	// highest has the highest raw value of each relative score.
@@ -34,7 +37,13 @@ type row struct {
 	// liking is the part of total that the pod itself asks for, and cost is what it would waste. Both are zero without packing.
 	total, liking, cost int64
 	rank                int32
-	known, queued       bool
+	// queued means that the node is in unknown, and priced that cost is up to date.
+	known, queued, priced bool
+}
+
+type price struct {
+	node int32
+	cost int64
 }
 
 func newTable(nodes int) *table {
@@ -50,7 +59,7 @@ func (t *table) invalidate(node int32) {
 	if r.known && r.status == nil {
 		heap.Remove(t, int(r.rank))
 	}
-	if r.known || !r.queued {
+	if r.priced = false; r.known || !r.queued {
 		r.known, r.queued, t.unknown = false, true, append(t.unknown, node)
 	}
 	if len(t.unknown) > 2*len(t.rows) {
@@ -61,7 +70,7 @@ func (t *table) invalidate(node int32) {
 func (t *table) compact() {
 	t.unknown = t.unknown[:0]
 	for i := len(t.rows) - 1; i >= 0; i-- {
-		if t.rows[i].queued = !t.rows[i].known; t.rows[i].queued {
+		if t.rows[i].queued = !t.rows[i].known && !t.rows[i].priced; t.rows[i].queued {
 			t.unknown = append(t.unknown, int32(i))
 		}
 	}
@@ -76,7 +85,61 @@ func (t *table) nextUnknown() (int32, bool) {
 			return node, true
 		}
 	}
-	return 0, false
+	next, more := t.cheapest()
+	if more {
+		t.priced = t.priced[:len(t.priced)-1]
+	}
+	return next.node, more
+}
+
+func (t *table) outdated(p price) bool {
+	r := &t.rows[p.node]
+	return r.known || !r.priced || r.cost != p.cost
+}
+
+func (t *table) cheapest() (_ price, more bool) {
+	for ; len(t.priced) > 0; t.priced = t.priced[:len(t.priced)-1] {
+		if last := t.priced[len(t.priced)-1]; !t.outdated(last) {
+			return last, true
+		}
+	}
+	return price{}, false
+}
+
+// price moves all of unknown to priced. Among those that cost the same, the one that has changed last stays first.
+func (t *table) price(cost func(node int32) int64) {
+	if len(t.priced) > 2*len(t.rows) {
+		t.priced = slices.DeleteFunc(t.priced, t.outdated)
+	}
+	var fresh []price
+	for _, node := range t.unknown {
+		r := &t.rows[node]
+		if r.queued = false; !r.known && !r.priced {
+			r.cost, r.priced = cost(node), true
+			fresh = append(fresh, price{node, r.cost})
+		}
+	}
+	t.unknown = t.unknown[:0]
+	slices.SortStableFunc(fresh, func(a, b price) int { return cmp.Compare(b.cost, a.cost) })
+	for _, p := range fresh {
+		t.priced = slices.Insert(t.priced, sort.Search(len(t.priced), func(i int) bool { return t.priced[i].cost < p.cost }), p)
+	}
+}
+
+// settled reports whether no priced node can be better than the best that is known. It is for a pod that prefers no nodes.
+func (t *table) settled() bool {
+	next, more := t.cheapest()
+	if !more || len(t.ranking) == 0 {
+		return false
+	}
+	best := &t.rows[t.ranking[0]]
+	for i, score := range t.highest {
+		if relative.Has(score.Name) && best.raw[i] > 0 {
+			// It has a taint that the pod would rather avoid.
+			return false
+		}
+	}
+	return next.cost > best.cost
 }
 
 // better breaks ties by the order of the nodes, so that gangs fill the cluster from one end.
@@ -102,16 +165,6 @@ func (t *table) bestAmong(fitting []int32) iter.Seq[int32] {
 		slices.SortFunc(fitting, t.compare)
 		slices.Values(fitting[1:])(yield)
 	}
-}
-
-// cheapestFirst orders the unknown nodes.
-func (t *table) cheapestFirst(cost func(node int32) int64) {
-	for _, node := range t.unknown {
-		if r := &t.rows[node]; !r.known {
-			r.cost = cost(node)
-		}
-	}
-	slices.SortStableFunc(t.unknown, func(a, b int32) int { return cmp.Compare(t.rows[b].cost, t.rows[a].cost) })
 }
 
 func (t *table) Len() int           { return len(t.ranking) }

@@ -182,8 +182,12 @@ func TestTrialsChooseAsKubeSchedulerDoesAndLeaveNoTrace(t *testing.T) {
 			}
 			var last *cluster.Pod
 			var node string
+			var cpus, gpus, edit int
 			for range rapid.IntRange(1, 4).Draw(t, "members") {
-				last = b.pod(rapid.IntRange(1, 2).Draw(t, "cpus"), rapid.IntRange(0, 2).Draw(t, "gpus"), edits[rapid.IntRange(0, len(edits)-1).Draw(t, "edit")])
+				if last == nil || rapid.Bool().Draw(t, "unlike") {
+					cpus, gpus, edit = rapid.IntRange(1, 2).Draw(t, "cpus"), rapid.IntRange(0, 2).Draw(t, "gpus"), rapid.IntRange(0, len(edits)-1).Draw(t, "edit")
+				}
+				last = b.pod(cpus, gpus, edits[edit])
 				scores, best := b.naive(last.Object)
 				node = place(trial, last)
 				if score, fits := scores[node]; fits != (len(scores) > 0) || fits != (node != "") || score != best {
