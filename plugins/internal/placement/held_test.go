@@ -47,7 +47,9 @@ func TestATrialTakesTheCheapestNodeBesideTheHoldsAsTheyComeAndGo(t *testing.T) {
 			cost := func(node string) int64 { return demand.Cost(node, holds.KeptOn(store.Node(node)), p.Request) }
 			least := int64(packing.Unfit)
 			for _, n := range store.Nodes() {
-				least = min(least, cost(n.Name))
+				if n.RoomFor(p.Request, n.Used().Plus(holds.KeptOn(n))) > 0 {
+					least = min(least, cost(n.Name))
+				}
 			}
 			node := place(trial, p)
 			if trial.Undo(0); (node == "") != (least == packing.Unfit) || cost(node) != least {

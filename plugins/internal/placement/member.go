@@ -3,7 +3,6 @@ package placement
 import (
 	"container/heap"
 	"iter"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +39,8 @@ type member struct {
 	info *framework.PodInfo
 	// placed is the last pod that this search has served.
 	placed *framework.PodInfo
+	// spent has the domains of its spread that have got a pod since PreFilter.
+	spent sets.Set[domain]
 	// rejected is set if no node needs looking at.
 	rejected *fwk.Status
 	// among is nil for all nodes.
@@ -58,7 +59,7 @@ type member struct {
 
 func (t *Trial) member(w fit.Wish) *member {
 	p, among := w.Pod, w.Among
-	m := &member{Trial: t, pod: p.Object, shape: p.Shape, request: p.Request, state: framework.NewCycleState()}
+	m := &member{Trial: t, pod: p.Object, shape: p.Shape, request: p.Request, state: framework.NewCycleState(), spent: sets.New[domain]()}
 	if p.Phantom {
 		m.pod = t.phantom(p.Object)
 	}
@@ -85,7 +86,7 @@ func (t *Trial) member(w fit.Wish) *member {
 	m.among = t.indexes(among)
 	switch {
 	case named.AllNodes():
-		m.table = t.table(tableKey{t.profile.ProfileName(), p.Shape, images(p.Object)})
+		m.table = t.table(tableKey{t.profile.ProfileName(), localShape(p), images(p.Object)})
 	case among != nil:
 		m.among = slices.DeleteFunc(m.among, func(i int32) bool { return !named.NodeNames.Has(t.infos[i].Node().Name) })
 	default:
@@ -112,31 +113,6 @@ func (n *Nodes) indexes(nodes []*cluster.Node) []int32 {
 	return indexes
 }
 
-// serves reports whether what PreFilter and PreScore have said of this pod can be brought up to date for the next.
-// That is so for its twin, as long as no more entangles them than required anti-affinity, whose counts only grow.
-func (m *member) serves(p *cluster.Pod) bool {
-	affinity := m.pod.Spec.Affinity
-	onlyRepels := affinity == nil || affinity.PodAffinity == nil &&
-		(affinity.PodAntiAffinity == nil || len(affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) == 0)
-	return m.shape == p.Shape && m.table != nil && m.prescored && len(m.scores) == 0 && onlyRepels &&
-		!slices.ContainsFunc(m.filters, func(name string) bool { return name != names.InterPodAffinity }) &&
-		!HasClaims(p.Object) && p.Devices == nil && m.search == nil && m.pod.Namespace == p.Object.Namespace && maps.Equal(m.pod.Labels, p.Object.Labels) &&
-		images(m.pod) == images(p.Object)
-}
-
-// turnTo follows the placement of the last pod on that node.
-func (m *member) turnTo(w fit.Wish, node string) {
-	if m.pod, m.among = w.Pod.Object, m.indexes(w.Among); w.Pod.Phantom {
-		m.pod = m.phantom(w.Pod.Object)
-	}
-	if len(m.filters) > 0 {
-		m.state.SetSkipFilterPlugins(m.allFilters)
-		if status := m.profile.RunPreFilterExtensionAddPod(m.ctx, m.state, m.pod, m.placed, m.infos[m.index[node]]); !status.IsSuccess() {
-			m.rejected = status
-		}
-	}
-}
-
 // choose returns the best node that passes every filter.
 func (m *member) choose(except func(string) bool) (node int32, found bool) {
 	if m.rejected != nil {
@@ -145,7 +121,7 @@ func (m *member) choose(except func(string) bool) (node int32, found bool) {
 	var sample []fwk.NodeInfo
 	for i := range m.candidates() {
 		info := m.infos[i]
-		if except != nil && except(info.Node().Name) || m.fullFilter(i) != nil {
+		if except != nil && except(info.Node().Name) || m.inSpentDomain(info.Node()) || m.fullFilter(i) != nil {
 			continue
 		}
 		if len(m.among) == 1 || m.prescore(info) && len(m.scores) == 0 && m.table != nil {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"muster.dev/muster/plugins/internal/core/cluster"
 )
 
 var seed = maphash.MakeSeed()
@@ -31,6 +33,18 @@ func Shape(pod *corev1.Pod) uint64 {
 		data = append(data, pod.Namespace...)
 	}
 	return maphash.Bytes(seed, data)
+}
+
+// localShape leaves out what only entangled plugins read. Its selectors would give each gang a table of its own.
+func localShape(p *cluster.Pod) uint64 {
+	if !looksAtPods(p.Object) {
+		return p.Shape
+	}
+	pod := *p.Object
+	if pod.Spec.TopologySpreadConstraints = nil; pod.Spec.Affinity != nil {
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: pod.Spec.Affinity.NodeAffinity}
+	}
+	return Shape(&pod)
 }
 
 func containerShapes(containers []corev1.Container) []corev1.Container {

@@ -48,11 +48,15 @@ type step struct {
 func (t *Trial) Place(w fit.Wish) (fit.Placed, bool) {
 	m := t.last
 	if m != nil && m.serves(w.Pod) {
-		m.turnTo(w, t.log[len(t.log)-1].node)
+		m.turnTo(w)
 	} else {
 		m = t.member(w)
 	}
 	i, found := m.choose(w.Except)
+	if !found && len(m.spent) > 0 {
+		m = t.member(w)
+		i, found = m.choose(w.Except)
+	}
 	if !found {
 		return fit.Placed{}, false
 	}

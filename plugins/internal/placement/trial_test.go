@@ -168,7 +168,7 @@ func TestTrialsChooseAsKubeSchedulerDoesAndLeaveNoTrace(t *testing.T) {
 		b := newBench(ctx, t)
 		for range rapid.IntRange(1, 12).Draw(t, "nodes") {
 			taints := rapid.SampledFrom([][]corev1.Taint{nil, nil, {{Key: "x", Effect: "NoSchedule"}}, {{Key: "x", Effect: "PreferNoSchedule"}}}).Draw(t, "taints")
-			b.addNode(rapid.IntRange(4, 16).Draw(t, "cpus"), rapid.IntRange(0, 8).Draw(t, "gpus"), rapid.SampledFrom([]string{"a", "b"}).Draw(t, "zone"), taints...)
+			b.addNode(rapid.IntRange(4, 16).Draw(t, "cpus"), rapid.IntRange(0, 8).Draw(t, "gpus"), rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "zone"), taints...)
 		}
 		running := map[*cluster.Pod]string{}
 		var order []*cluster.Pod
@@ -183,7 +183,7 @@ func TestTrialsChooseAsKubeSchedulerDoesAndLeaveNoTrace(t *testing.T) {
 			var last *cluster.Pod
 			var node string
 			var cpus, gpus, edit int
-			for range rapid.IntRange(1, 4).Draw(t, "members") {
+			for range rapid.IntRange(1, 6).Draw(t, "members") {
 				if last == nil || rapid.Bool().Draw(t, "unlike") {
 					cpus, gpus, edit = rapid.IntRange(1, 2).Draw(t, "cpus"), rapid.IntRange(0, 2).Draw(t, "gpus"), rapid.IntRange(0, len(edits)-1).Draw(t, "edit")
 				}
