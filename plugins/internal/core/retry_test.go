@@ -59,3 +59,15 @@ func TestAGangWhoseOwnRoomIsSlowToComeFreeTakesANodeThatHasRefusedIt(t *testing.
 	w.rest()
 	w.runs(slow, 1)
 }
+
+func TestAReservationStartsWhenAnotherPodThanTheOneItAwaitsMakesTheRoom(t *testing.T) {
+	w := nodesOf(t, 6)
+	w.queue(v1alpha1.DefaultQueue, starvesSoon)
+	w.gang("soon", 1, 1, runsFor(time.Hour))
+	late := w.gang("late", 1, 2, runsFor(2*time.Hour))
+	starved := w.gang("starved", 1, 4)
+	w.wait(2 * time.Minute)
+	w.waits(starved, v1alpha1.WaitingForNodes, "room is reserved for it")
+	w.end(w.runs(late, 1))
+	w.runs(starved, 1)
+}

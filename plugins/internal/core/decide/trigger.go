@@ -58,27 +58,31 @@ func (c *Case) roomBeyondHolds(members []*cluster.Pod, recent news.Recent) bool 
 			continue
 		}
 		taken := n.Used().Plus(c.Holds.KeptOn(n))
-		if slices.ContainsFunc(members, func(p *cluster.Pod) bool { return c.fitsBeside(p, n, taken) }) {
-			return true
-		}
-		var own resource.Amounts
-		crowded := len(members) > 1
-		for _, slot := range c.Holds.On(n) {
-			if slot.Hold().Gang() == c.gang() {
-				own = own.Plus(slot.Request)
-			} else {
-				crowded = true
-			}
-		}
-		// Less than a member's room may complete a slot. Among unlike members or several holds, any room may.
-		completes := func(a resource.Amount) bool {
-			return n.Capacity().Get(a.Name)-n.Used().Get(a.Name) < a.Value && n.Capacity().Get(a.Name) > taken.Get(a.Name)
-		}
-		if len(own) > 0 && (crowded || slices.ContainsFunc(own, completes)) {
+		if slices.ContainsFunc(members, func(p *cluster.Pod) bool { return c.fitsBeside(p, n, taken) }) || c.nearerOn(n, taken, len(members) > 1) {
 			return true
 		}
 	}
 	return false
+}
+
+// nearerOn reports whether less than a member's room may help the gang's slots on the node, of which that much is taken.
+func (c *Case) nearerOn(n *cluster.Node, taken resource.Amounts, unlike bool) bool {
+	var own resource.Amounts
+	var h *hold.Hold
+	for _, slot := range c.Holds.On(n) {
+		if slot.Hold().Gang() == c.gang() {
+			own, h = own.Plus(slot.Request), slot.Hold()
+		} else {
+			unlike = true
+		}
+	}
+	// Unlike members, or several holds, may change places.
+	if h == nil || unlike {
+		return h != nil
+	}
+	lacking := own.Beyond(n.Capacity().Beyond(n.Used()))
+	spare := func(a resource.Amount) bool { return n.Capacity().Get(a.Name) > taken.Get(a.Name) }
+	return slices.ContainsFunc(n.Pods(), h.Awaits) && (len(c.OnNodes(lacking)) == 0 || slices.ContainsFunc(lacking, spare))
 }
 
 func (c *Case) roomFor(members []*cluster.Pod, recent news.Recent) bool {
