@@ -1,4 +1,4 @@
-.PHONY: bench bench-quick bench-publish dist/kube-scheduler
+.PHONY: bench bench-quick bench-growth bench-publish dist/kube-scheduler
 
 # SCENARIOS and CONTENDERS are comma-separated names; PROFILE=1 also saves Muster's CPU and heap profiles.
 # OPENB is the directory of Alibaba's files. BASELINE is another build of muster-scheduler, and REPEAT a number of rounds.
@@ -10,6 +10,9 @@ bench: build dist/kube-scheduler ## Measure Muster beside its rivals; takes SCEN
 
 bench-quick: build dist/kube-scheduler ## The same at a tenth of the size
 	$(BENCH) --quick
+
+bench-growth: ## Measure how the cost of deciding grows, against a simulated API
+	go test ./plugins/internal/scale -run '^$$' -bench . -benchtime 1x
 
 bench-publish: ## Copy the results of `make bench` and their chart into docs/
 	go run ./test/bench --report

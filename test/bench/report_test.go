@@ -25,11 +25,11 @@ func sampleResults() *results {
 func TestTargetsAreJudgedWhereTheirTrialsExist(t *testing.T) {
 	want := [][]string{
 		{"Target", "Must be", "Measured", "Result"},
-		{"Burst: pods/s ÷ the ceiling's", "≥ 0.6", "0.500", "**missed**"},
-		{"Burst: pods/s ÷ kube-scheduler's", "≥ 3", "4", "met"},
+		{"Burst: pods/s ÷ the ceiling's", "≥ 0.75", "0.500", "**missed**"},
+		{"Burst: pods/s ÷ kube-scheduler's", "≥ 5", "4", "**missed**"},
 		// The rival spent its CPU on half the pods.
-		{"Burst: CPU a pod ÷ kube-scheduler's", "≤ 0.25", "0.200", "met"},
-		{"Burst: peak memory ÷ kube-scheduler's", "≤ 1.25", "1.30", "**missed**"},
+		{"Burst: CPU a pod ÷ kube-scheduler's", "≤ 0.1", "0.200", "**missed**"},
+		{"Burst: peak memory ÷ kube-scheduler's", "≤ 1", "1.30", "**missed**"},
 		{"Burst: API writes a pod", "≤ 1.3", "1.12", "met"},
 	}
 	if diff := cmp.Diff(want, targetRows(sampleResults())); diff != "" {

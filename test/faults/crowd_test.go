@@ -53,7 +53,9 @@ func accelerators(n int) corev1.ResourceList {
 	return quota.Add(fleet{}.gpus(n), fleet{class: crowdClass}.gpus(n))
 }
 
-func seconds(n time.Duration) *metav1.Duration { return &metav1.Duration{Duration: n * time.Second} }
+func seconds(n int) *metav1.Duration {
+	return &metav1.Duration{Duration: time.Duration(n) * time.Second}
+}
 
 // queueFeatures each go to one of the crowd's queues, so that every run has all, and seeds differ in how they combine.
 var queueFeatures = []func(*v1alpha1.QueueSpec){

@@ -16,7 +16,7 @@ func TestOnlyWhatATrialHasNotSeenIsASurprise(t *testing.T) {
 	kubemetrics.Register()
 	f, logger := newFixture(t), klog.Background()
 	f.nodes = placement.NewNodes(cache.NewEmptySnapshot())
-	inner := cache.New(t.Context(), nil, false)
+	inner := cache.New(t.Context(), nil, false, false)
 	c := &watchedCache{Cache: inner, driver: f.Driver}
 	bound := func(name string) *corev1.Pod {
 		pod := podOfOneCPU(name)

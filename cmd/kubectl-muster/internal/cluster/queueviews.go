@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +43,7 @@ func (c *Client) Forest(ctx context.Context, namespace string) (Forest, error) {
 		forest.Outage = c.Outage(ctx, err)
 	}
 	if queues.Find(implicit.Name) == nil {
-		forest.Queues = append(queues, implicit)
+		forest.Queues = append(slices.Clip(queues), implicit)
 	}
 	return forest, nil
 }

@@ -23,7 +23,7 @@ import (
 	_ "k8s.io/kubernetes/pkg/apis/apps/install" // These have the API server's defaults and conversions.
 	_ "k8s.io/kubernetes/pkg/apis/batch/install"
 	"k8s.io/kubernetes/pkg/apis/core"
-	_ "k8s.io/kubernetes/pkg/apis/core/install"
+	_ "k8s.io/kubernetes/pkg/apis/core/install" // The admission plugins convert pods.
 	_ "k8s.io/kubernetes/pkg/apis/resource/install"
 	_ "k8s.io/kubernetes/pkg/apis/scheduling/install"
 	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
