@@ -165,6 +165,10 @@ func (w *world) askOfRoles(j *job) (n int, each amounts) {
 			r.together() > 1 && (live%r.together() > 0 || live+waiting != r.wanted() || r.indexed && live > 0) || live+waiting < r.needed() {
 			return 0, amounts{}
 		}
+		// A role that loses a pod as it is scaled down is left with indexes of two groups here.
+		if len(w.groups(j, r, isPending, nil))*r.together() > waiting && r.indexed && r.together() > 1 {
+			return 0, amounts{}
+		}
 		if each = each.atLeast(r.size); waiting >= r.together() {
 			n = max(n, r.together())
 		}
