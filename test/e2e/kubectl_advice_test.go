@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	visibilityv1alpha1 "muster.dev/muster/apis/visibility/v1alpha1"
 	"muster.dev/muster/test/harness"
@@ -77,11 +78,12 @@ func TestAdviceToBackfillOrToPreemptIsTrueWhenFollowed(t *testing.T) {
 	c.Runs(c.Job("short", gpus(8), expectedToRun(gap)), 1)
 	c.Delete(starved)
 
-	class := c.priorityClassName(priorityClass{10, corev1.PreemptLowerPriority})
-	if got := admin.Advised(c.Job("modest", gpus(8)), visibilityv1alpha1.HigherPriority, visibilityv1alpha1.Preempts); got != class {
-		t.Errorf("the advice names the class %q, want %q", got, class)
-	}
-	c.Runs(c.Job("urgent", gpus(8), priority(10)), 1)
+	// The control plane may have other tests' classes too, and the advice names the lowest that will do.
+	c.priorityClassName(priorityClass{10, corev1.PreemptLowerPriority})
+	advised := admin.Advised(c.Job("modest", gpus(8)), visibilityv1alpha1.HigherPriority, visibilityv1alpha1.Preempts)
+	class, err := c.Client.SchedulingV1().PriorityClasses().Get(c.ctx, advised, metav1.GetOptions{})
+	c.Must(err)
+	c.Runs(c.Job("urgent", gpus(8), priority(class.Value)), 1)
 }
 
 func TestWhyNeverTellsAGangToWaitInVain(t *testing.T) {

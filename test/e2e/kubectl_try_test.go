@@ -63,7 +63,7 @@ func TestTryNamesOnlyItsOwnVictimsAndChangesNothing(t *testing.T) {
 	c.Reserves("q", gpus(0))
 	c.Gang(waiter, atPosition(1))
 	admin := c.AdminShell()
-	admin.Omits(admin.Shows("get jobs,gangs,ganghistories,events -A -o yaml", "job-waiter"), "urgent", "Preempted")
+	admin.Omits(admin.Shows("get jobs,gangs,ganghistories,events -o yaml -n "+c.Namespace, "job-waiter"), "urgent", "Preempted")
 }
 
 func TestTryTakesTheRightToCreateTheWorkload(t *testing.T) {

@@ -58,7 +58,7 @@ func TestQueueRefusesNamespacesThatItDoesNotSelect(t *testing.T) {
 		c.Pods("shared", gangOf(2), gpus(1), in("private")),
 	}
 	for _, w := range outsiders {
-		c.Waits(w, QueueNotAllowed, c.Namespace, `queue "private"`, "team=research")
+		c.Waits(w, QueueNotAllowed, c.Namespace, `the namespaceSelector of queue "private"`)
 	}
 	c.Waits(insider, WaitingForMembers, "1 of the 2")
 	c.AddMember(insider)
