@@ -63,3 +63,18 @@ func TestAGangThatWasSentToTheBackStaysThereThroughARestart(t *testing.T) {
 	w.rest()
 	w.waits(broken, v1alpha1.BehindQueueHead)
 }
+
+func TestAGangThatIsNotPreemptibleKeepsWhatItHasEvictedForThoughItsQueueHasBorrowedSince(t *testing.T) {
+	w := nodesOf(t, 2)
+	w.queue("q", guaranteed(gpus(2)))
+	w.gang("borrower", 1, 2)
+	fixed := w.gang("fixed", 1, 2, in("q"), notPreemptible)
+	w.addGPUs(1)
+	w.gang("sibling", 1, 1, in("q"))
+	w.writeNominations()
+	w.restart()
+	w.rest()
+	w.waits(fixed, v1alpha1.WaitingForVictims)
+	w.end(w.terminating())
+	w.runs(fixed, 1)
+}

@@ -218,7 +218,7 @@ func (sc *Scenario) shortage(charge resource.Amounts, uses []use) quota.Shortage
 	var counted quota.Share
 	var used, kept resource.Amounts
 	bounds := sc.Quota(sc.Batch.Gang)
-	bounds.NotPreemptible = bounds.NotPreemptible && !sc.collected().Covers(bounds.Judged(charge))
+	bounds.NotPreemptible = bounds.NotPreemptible && !sc.collected().Covers(bounds.Judged(charge)) && !sc.recollects()
 	return bounds.Shortage(charge, func(sh quota.Share, name corev1.ResourceName) int64 {
 		switch {
 		case sh == counted:
@@ -248,6 +248,13 @@ func (sc *Scenario) collected() (sum resource.Amounts) {
 		}
 	}
 	return sum
+}
+
+// recollects means that the batch counts on exits for which an earlier leader has nominated all of it.
+func (sc *Scenario) recollects() bool {
+	b := sc.Batch
+	return len(sc.whatIf.Gone) > 0 && b.Need > 0 && len(sc.Holds.Of(b.Gang)) == 0 &&
+		!slices.ContainsFunc(b.Members[:b.Need], func(p *cluster.Pod) bool { return p.Nominated == "" })
 }
 
 // Attempt returns nil if quota or nodes are short.
