@@ -96,6 +96,9 @@ type GangSpec struct {
 
 // Gang is the pods that start together. Only the Store changes it.
 type Gang struct {
+	// preempted means that this leader has kept the room of victims for it.
+	preempted bool
+
 	key   GangKey
 	spec  GangSpec
 	queue *quota.Queue

@@ -87,3 +87,9 @@ func (p *Pod) WorkAtStake(now time.Time) float64 {
 	unsaved := max(0, now.Sub(moment.Latest(p.RunsSince(), p.LastSaved(now))))
 	return float64(p.Stake().Accelerators()) * (unsaved.Seconds() + restartCost.Seconds())
 }
+
+// NotePreempted is for a gang that gets the room of victims.
+func (s *Store) NotePreempted(g *Gang) { g.preempted = true }
+
+// HasPreempted is false if any nomination of the gang's pods is an earlier leader's.
+func (g *Gang) HasPreempted() bool { return g.preempted }

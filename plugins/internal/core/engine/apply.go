@@ -97,6 +97,9 @@ func (s *State) keep(g *gang, d decide.Decision) {
 	if draft.Kind == hold.Reservation && draft.Progressed.IsZero() {
 		draft.Progressed = g.past.LastProgress()
 	}
+	if draft.Kind == hold.Preemption {
+		s.store.NotePreempted(g.Gang)
+	}
 	h := s.holds.Keep(g.Gang, draft)
 	for _, slot := range h.Slots() {
 		if h.Kind().Firm() && !slot.Bulk {

@@ -253,7 +253,7 @@ func (sc *Scenario) collected() (sum resource.Amounts) {
 // recollects means that the batch counts on exits for which an earlier leader has nominated all of it.
 func (sc *Scenario) recollects() bool {
 	b := sc.Batch
-	return len(sc.whatIf.Gone) > 0 && b.Need > 0 && len(sc.Holds.Of(b.Gang)) == 0 &&
+	return len(sc.whatIf.Gone) > 0 && b.Need > 0 && !b.Gang.HasPreempted() && len(sc.Holds.Of(b.Gang)) == 0 &&
 		!slices.ContainsFunc(b.Members[:b.Need], func(p *cluster.Pod) bool { return p.Nominated == "" })
 }
 
