@@ -22,7 +22,7 @@ const (
 	maxWorths = 1 << 14
 )
 
-// Unfit is the cost of a node that has no room for the pod.
+// Unfit is the cost of a node that the pod cannot use.
 const Unfit = math.MaxInt64
 
 // vector has an amount for each of the prices' names.
@@ -160,21 +160,51 @@ func (c *class) worth(free vector) float64 {
 	return worth
 }
 
-// Cost is what a request wastes on a node that has that much added to its pods. Only its order among nodes means anything.
-func (d *Demand) Cost(node string, added, request resource.Amounts) int64 {
+// Room is what a node has free, as the prices see it. It is good until the node changes or the prices are revised.
+type Room struct {
+	node *cluster.Node
+	// class is nil for a node that does not exist.
+	class *class
+	free  vector
+	worth float64
+	// whole has the node's accelerators if none of them is in use.
+	whole resource.Amounts
+}
+
+// Room is that of a node which has that much added to its pods.
+func (d *Demand) Room(node string, added resource.Amounts) Room {
 	p, n := d.prices, d.view.Node(node)
 	if n == nil || n.Object() == nil {
-		return Unfit
-	}
-	free, asked := p.vector(n.Capacity()).minus(p.vector(n.Used())).minus(p.vector(added)), p.vector(request)
-	if asked.countIn(free) == 0 {
-		return Unfit
+		return Room{}
 	}
 	m := p.memberFor(n)
-	cost := m.worth(free) - m.worth(free.minus(asked))
-	inUse := func(a resource.Amount) bool { return n.Used().Get(a.Name)+added.Get(a.Name) > 0 }
-	if i := slices.IndexFunc(m.accelerators, func(a resource.Amount) bool { return request.Names(a.Name) }); i >= 0 && !slices.ContainsFunc(m.accelerators, inUse) {
-		cost += wholeNodes * float64(m.accelerators[i].Value-request.Get(m.accelerators[i].Name))
+	r := Room{node: n, class: m.class, free: p.vector(n.Capacity()).minus(p.vector(n.Used())).minus(p.vector(added))}
+	r.worth = m.worth(r.free)
+	if !slices.ContainsFunc(m.accelerators, func(a resource.Amount) bool { return n.Used().Get(a.Name)+added.Get(a.Name) > 0 }) {
+		r.whole = m.accelerators
 	}
-	return int64(math.Round(cost * resolution))
+	return r
+}
+
+// Costs returns what the pod wastes in a Room. Only its order among nodes means anything.
+func (d *Demand) Costs(pod *cluster.Pod) func(*Room) int64 {
+	request, asked, admitted := pod.Request, d.prices.vector(pod.Request), d.prices.admitting(pod)
+	return func(r *Room) int64 {
+		if r.class == nil || asked.countIn(r.free) == 0 || admitted != nil && !admitted.Has(r.node) {
+			return Unfit
+		}
+		cost := r.worth - r.class.worth(r.free.minus(asked))
+		if i := slices.IndexFunc(r.whole, func(a resource.Amount) bool { return request.Names(a.Name) }); i >= 0 {
+			cost += wholeNodes * float64(r.whole[i].Value-request.Get(r.whole[i].Name))
+		}
+		return int64(math.Round(cost * resolution))
+	}
+}
+
+// admitting returns the nodes that the pod may use if it is of a kind that has a price, for which they are known. Otherwise it is nil.
+func (p *prices) admitting(pod *cluster.Pod) cluster.NodeSet {
+	if i := slices.IndexFunc(p.kinds, func(k priced) bool { return k.like.Shape == pod.Shape }); i >= 0 {
+		return p.view.Admitting(p.kinds[i].selector)
+	}
+	return nil
 }

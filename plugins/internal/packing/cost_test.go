@@ -47,9 +47,13 @@ func (f *fleet) sees(pods int, request resource.Amounts, model string) {
 	f.Revise()
 }
 
+func (f *fleet) cost(node string, added, request resource.Amounts) int64 {
+	return f.Costs(&cluster.Pod{PodSpec: cluster.PodSpec{Request: request}})(new(f.Room(node, added)))
+}
+
 func (f *fleet) prefers(t *testing.T, request resource.Amounts, better, worse string, onBetter, onWorse resource.Amounts) {
 	t.Helper()
-	if a, b := f.Cost(better, onBetter, request), f.Cost(worse, onWorse, request); a >= b {
+	if a, b := f.cost(better, onBetter, request), f.cost(worse, onWorse, request); a >= b {
 		t.Errorf("%s costs %d on %s and %d on %s", request, a, better, b, worse)
 	}
 }
@@ -82,7 +86,7 @@ func TestWholeNodesAreKeptBeforeAnyPodHasAskedForOne(t *testing.T) {
 	f.node("whole", "x", amounts(64, 8))
 	f.sees(10, amounts(4, 1), "")
 	f.prefers(t, amounts(4, 1), "used", "whole", amounts(4, 1), nil)
-	if cost := f.Cost("used", amounts(4, 8), amounts(4, 1)); cost != Unfit {
+	if cost := f.cost("used", amounts(4, 8), amounts(4, 1)); cost != Unfit {
 		t.Errorf("a full node costs %d", cost)
 	}
 }
@@ -106,5 +110,16 @@ func TestPodsThatAllDifferTakeBoundedMemory(t *testing.T) {
 	}
 	if len(f.kinds) > 2*maxRemembered || len(f.prices.kinds) > maxKinds {
 		t.Errorf("%d kinds are remembered, and %d have a price", len(f.kinds), len(f.prices.kinds))
+	}
+}
+
+func TestANodeThatAKindMayNotUseIsUnfitForIt(t *testing.T) {
+	f := newFleet()
+	f.node("a", "x", amounts(64, 8))
+	f.node("b", "y", amounts(64, 8))
+	f.sees(10, amounts(4, 1), "x")
+	costIn := f.Costs(f.kinds[f.serial].like)
+	if a, b := costIn(new(f.Room("a", nil))), costIn(new(f.Room("b", nil))); a == Unfit || b != Unfit {
+		t.Errorf("the node that it selects costs %d, and the other %d", a, b)
 	}
 }

@@ -44,7 +44,9 @@ func TestATrialTakesTheCheapestNodeBesideTheHoldsAsTheyComeAndGo(t *testing.T) {
 			b.must(b.cache.UpdateSnapshot(klog.Background(), b.nodes.snapshot))
 			trial := b.nodes.Trial(ctx, b.plugins, Aids{Demand: demand})
 			trial.Heed(&holds.List)
-			cost := func(node string) int64 { return demand.Cost(node, holds.KeptOn(store.Node(node)), p.Request) }
+			cost := func(node string) int64 {
+				return demand.Costs(p)(new(demand.Room(node, holds.KeptOn(store.Node(node)))))
+			}
 			least := int64(packing.Unfit)
 			for _, n := range store.Nodes() {
 				if n.RoomFor(p.Request, n.Used().Plus(holds.KeptOn(n))) > 0 {

@@ -13,8 +13,8 @@ import (
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/fit"
-	"muster.dev/muster/plugins/internal/core/resource"
 	"muster.dev/muster/plugins/internal/devices"
+	"muster.dev/muster/plugins/internal/packing"
 )
 
 const (
@@ -29,10 +29,11 @@ const (
 // member is the search for one pod's node.
 type member struct {
 	*Trial
-	pod     *corev1.Pod
-	shape   uint64
-	request resource.Amounts
-	state   fwk.CycleState
+	pod   *corev1.Pod
+	shape uint64
+	state fwk.CycleState
+	// costIn is nil without a Demand.
+	costIn func(*packing.Room) int64
 	// search is nil for a pod with no devices.
 	search *devices.Search
 	// info has the pod's requests, which are costly to add up.
@@ -59,7 +60,10 @@ type member struct {
 
 func (t *Trial) member(w fit.Wish) *member {
 	p, among := w.Pod, w.Among
-	m := &member{Trial: t, pod: p.Object, shape: p.Shape, request: p.Request, state: framework.NewCycleState(), spent: sets.New[domain]()}
+	m := &member{Trial: t, pod: p.Object, shape: p.Shape, state: framework.NewCycleState(), spent: sets.New[domain]()}
+	if t.Demand != nil {
+		m.costIn = t.Demand.Costs(p)
+	}
 	if p.Phantom {
 		m.pod = t.phantom(p.Object)
 	}
@@ -171,8 +175,12 @@ func (m *member) prefersNodes() bool {
 }
 
 func (m *member) cost(i int32) int64 {
-	name := m.infos[i].Node().Name
-	return m.Demand.Cost(name, m.held.On(name).Plus(m.added[name]), m.request)
+	r := &m.rooms[i]
+	if !r.known {
+		name := m.infos[i].Node().Name
+		r.Room, r.known = m.Demand.Room(name, m.held.On(name).Plus(m.added[name])), true
+	}
+	return m.costIn(&r.Room)
 }
 
 // learn asks about unknown nodes until that many have turned out to fit. With a Demand it asks about those that waste

@@ -28,12 +28,19 @@ type Nodes struct {
 	index  map[string]int32
 	recent *lru.Cache
 	tables map[tableKey]*table
+	// rooms serves the costs of all tables.
+	rooms []room
 	// held is what the holds keep of each node.
 	held hold.Follower
 	// phantoms numbers the pods that trials make up.
 	phantoms uint64
 	trials   uint64
 	profiles map[string]*profile
+}
+
+type room struct {
+	packing.Room
+	known bool
 }
 
 type tableKey struct {
@@ -47,11 +54,12 @@ func NewNodes(snapshot *cache.Snapshot) *Nodes {
 }
 
 // Reset is for a node that comes or goes, or a change that affects all of them.
-func (n *Nodes) Reset() { n.infos, n.index, n.tables, n.recent = nil, nil, nil, nil }
+func (n *Nodes) Reset() { n.infos, n.index, n.rooms, n.tables, n.recent = nil, nil, nil, nil, nil }
 
 // Touch is for a change to a node or its pods.
 func (n *Nodes) Touch(name string) {
 	if i, known := n.index[name]; known {
+		n.rooms[i].known = false
 		for _, t := range n.tables {
 			t.invalidate(i)
 		}
@@ -77,7 +85,7 @@ func (n *Nodes) Trial(ctx context.Context, plugins framework.Framework, aids Aid
 		for i, info := range list {
 			n.infos[i], n.index[info.Node().Name] = info.(*framework.NodeInfo), int32(i)
 		}
-		n.tables = map[tableKey]*table{}
+		n.rooms, n.tables = make([]room, len(list)), map[tableKey]*table{}
 		n.recent = lru.NewWithEvictionFunc(min(maxTables, 1+maxRows/(1+len(list))), func(key lru.Key, _ any) { delete(n.tables, key.(tableKey)) })
 	}
 	p := n.profiles[plugins.ProfileName()]
