@@ -28,6 +28,8 @@ type Batch struct {
 	// Surplus means that neither the gang's minimum nor its minResources covers the batch.
 	Surplus bool
 
+	// NeverPreempts is true if it is of any member.
+	NeverPreempts bool
 	// WithDevices means that DRA has a part in some member.
 	WithDevices bool
 	// Shares means that other pods' starts and ends change its Charge, through the devices that they share with it.
@@ -51,11 +53,6 @@ func (b *Batch) Priority() int32 {
 		return b.Gang.Priority()
 	}
 	return slices.MinFunc(b.Members, cluster.Precedence).Priority
-}
-
-// NeverPreempts is true if it is of any member.
-func (b *Batch) NeverPreempts() bool {
-	return slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return p.NeverPreempts })
 }
 
 // Exact returns the smallest members of a loose batch, and any other batch as it is. Room is only cleared or
@@ -98,6 +95,7 @@ func (m Maker) batchOf(g *cluster.Gang, groups []lineup.Group) *Batch {
 
 func (m Maker) newBatch(g *cluster.Gang, all Part, groups []lineup.Group) *Batch {
 	b := &Batch{Gang: g, Part: m.branch(g.Spec(), all, groups)}
+	b.NeverPreempts = slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return p.NeverPreempts })
 	b.WithDevices = slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return p.Devices != nil })
 	b.Shares = b.WithDevices && slices.ContainsFunc(b.Members, func(p *cluster.Pod) bool { return len(p.Devices.Shared()) > 0 })
 	b.Charge = m.price(b)

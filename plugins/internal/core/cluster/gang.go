@@ -111,6 +111,8 @@ type Gang struct {
 	live, bound Tally
 	// evicting counts the leaving members that Muster evicted.
 	evicting int
+	// nominated counts the members that have a nominated node.
+	nominated int
 	// succeeding counts the live members that are known to have succeeded.
 	succeeding int
 	// priorities and roles count the members that are pending or live, and revisions those that are live.
@@ -275,6 +277,7 @@ func (g *Gang) count(p *Pod, n int) {
 	if p.phase == Leaving && p.Victim() {
 		g.evicting += n
 	}
+	g.countNomination(p, n)
 	if p.Live() && p.succeeded {
 		g.succeeding += n
 	}
@@ -295,6 +298,15 @@ func (g *Gang) count(p *Pod, n int) {
 		g.roles.Add(p.Role, n)
 	}
 }
+
+func (g *Gang) countNomination(p *Pod, n int) {
+	if g != nil && p.Nominated != "" {
+		g.nominated += n
+	}
+}
+
+// AnyNominated reports whether a member has a nominated node.
+func (g *Gang) AnyNominated() bool { return g.nominated > 0 }
 
 func (g *Gang) placedFirst(a, b *Pod) int {
 	if c := ordering.TrueFirst(g.current(a), g.current(b)); c != 0 {

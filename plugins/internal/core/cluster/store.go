@@ -190,7 +190,7 @@ func (s *Store) AddPod(spec PodSpec) *Pod {
 	return p
 }
 
-// Refresh takes the new spec if it differs in nothing that is counted or decided on, and reports whether it did.
+// Refresh takes the new spec if it differs in nothing that calls for a new decision, and reports whether it did.
 func (s *Store) Refresh(p *Pod, spec PodSpec) bool {
 	sameGang := p.GangKey == spec.GangKey && p.Revision == spec.Revision
 	samePart := p.Role == spec.Role && p.Index == spec.Index && p.Indexed == spec.Indexed && p.Leads == spec.Leads
@@ -200,7 +200,9 @@ func (s *Store) Refresh(p *Pod, spec PodSpec) bool {
 	if same := sameGang && samePart && sameRoom && sameRecord && samePhase; !same {
 		return false
 	}
+	p.gang.countNomination(p, -1)
 	p.PodSpec = spec
+	p.gang.countNomination(p, 1)
 	return true
 }
 

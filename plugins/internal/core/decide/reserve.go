@@ -192,7 +192,7 @@ func (c *Case) afterRepairs(b *batch.Batch) *fit.Scenario {
 
 // ends has when each of the pods will be out of the batch's way. It has zero where that is unknown.
 func (c *Case) ends(pods []*cluster.Pod, b *batch.Batch) map[*cluster.Pod]time.Time {
-	ends, evicts := make(map[*cluster.Pod]time.Time, len(pods)), !b.NeverPreempts()
+	ends, evicts := make(map[*cluster.Pod]time.Time, len(pods)), !b.NeverPreempts
 	turn := c.preemptor(b)
 	for _, p := range pods {
 		switch at := p.Vacates(); {

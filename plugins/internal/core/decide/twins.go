@@ -80,7 +80,7 @@ func (c *Case) signature() (_ signature, ok bool) {
 	}
 	key := signature{
 		queue: g.Queue(), kind: b.Members[0].Likeness(), need: b.Need, priority: g.Priority(), history: c.History,
-		neverPreempts: b.NeverPreempts(), notPreemptible: g.Spec().NotPreemptible, critical: b.Members[0].Critical,
+		neverPreempts: b.NeverPreempts, notPreemptible: g.Spec().NotPreemptible, critical: b.Members[0].Critical,
 		required: g.Spec().RequiredTopology, namespace: g.Key().Namespace,
 	}
 	if c.Quota(g).LimitsUser() {

@@ -62,6 +62,10 @@ type ways struct {
 func (d division) giveMinimum(g *cluster.Gang) {
 	// The quota of the pods that have slots is theirs already.
 	share := Share{Pods: len(d.Holds.PodSlots(g))}
+	if share.Pods >= max(g.Need(), len(g.Pending())) {
+		d.shares[g] = share
+		return
+	}
 	for b := range d.Choices(g) {
 		if d.ways[g] = (ways{b, d.Variants(b)}); g.Need() > 0 && b.Need > share.Pods {
 			var kept resource.Amounts

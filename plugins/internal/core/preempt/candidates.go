@@ -98,7 +98,7 @@ func straddles(g *cluster.Gang) bool {
 // overruns returns the gangs that backfill in the way of the gang's reservation, and should have ended.
 func (p *Preemptor) overruns() (units []*unit) {
 	reservation := p.Holds.Find(p.Batch.Gang, hold.Reservation)
-	if reservation == nil || p.Batch.NeverPreempts() {
+	if reservation == nil || p.Batch.NeverPreempts {
 		return nil
 	}
 	seen := sets.New(p.Batch.Gang)

@@ -27,7 +27,7 @@ type Obstacle struct {
 
 // Forgone is the Note for a batch that would reclaim if it preempted at all. It is empty for any other.
 func (p *Preemptor) Forgone() string {
-	if !p.Batch.NeverPreempts() || !p.MayBeGuaranteed() {
+	if !p.Batch.NeverPreempts || !p.MayBeGuaranteed() {
 		return ""
 	}
 	if own, found := p.rights().relevantGuarantee(); found {
@@ -111,7 +111,7 @@ func (r *rights) fitsWithout(placer fit.Placer, lists ...[]*unit) bool {
 func (r *rights) whyNoReclaim(own guarantee, c candidates, overreached bool) string {
 	borrowed := func(u *unit) bool { return u.cause == Reclaim }
 	switch {
-	case r.Batch.NeverPreempts():
+	case r.Batch.NeverPreempts:
 		return neverPreempts
 	case overreached:
 		return "making room would take another queue below its own guarantee, or evict a gang with as good a right"

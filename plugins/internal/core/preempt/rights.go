@@ -16,7 +16,7 @@ func (p *Preemptor) HasRights() bool {
 	if slices.ContainsFunc(p.Holds.Reservations(), p.Precedes) || p.hasEvicted() {
 		return true
 	}
-	if p.Batch.NeverPreempts() {
+	if p.Batch.NeverPreempts {
 		return len(p.Holds.Reservations()) > 0 && (p.MayBeGuaranteed() || p.aboveAnyQueue())
 	}
 	return p.outranksEnough() || p.MayBeGuaranteed() || len(p.overruns()) > 0 || p.anyOvertime() || p.aboveAnyQueue() ||
@@ -25,7 +25,7 @@ func (p *Preemptor) HasRights() bool {
 
 // hasEvicted is for a new leader. The room of pods that are leaving for the batch is its own, even if its right has gone since.
 func (p *Preemptor) hasEvicted() bool {
-	return slices.ContainsFunc(p.Batch.Members, func(member *cluster.Pod) bool { return member.Nominated != "" })
+	return p.Batch.Gang.AnyNominated() && slices.ContainsFunc(p.Batch.Members, func(member *cluster.Pod) bool { return member.Nominated != "" })
 }
 
 // outranksEnough reports whether the pods of a lower priority and the spare room add up to what the batch asks for.
@@ -231,7 +231,7 @@ func (p *Preemptor) borrows(sh quota.Share, charge, contested resource.Amounts, 
 
 // cause says by which right the charge that a unit has in a queue may be cleared. It is empty for none.
 func (r *rights) cause(u *unit, from *quota.Queue, charge resource.Amounts, m hold.Measure, taken byShare) Cause {
-	if r.Batch.NeverPreempts() {
+	if r.Batch.NeverPreempts {
 		return ""
 	}
 	return r.right(u, from, charge, m, taken)
@@ -253,7 +253,7 @@ func (r *rights) right(u *unit, from *quota.Queue, charge resource.Amounts, m ho
 // causeForHold counts the holds of its kind as used, which no pod is evicted for. A reservation's gang loses nothing
 // that it had, so taking one is no preemption.
 func (r *rights) causeForHold(h *hold.Hold) Cause {
-	if h.Kind().Firm() && r.Batch.NeverPreempts() {
+	if h.Kind().Firm() && r.Batch.NeverPreempts {
 		return ""
 	}
 	return r.right(holding(h), h.Gang().Queue(), h.Charge(), h.Kind().Measure(), nil)

@@ -56,7 +56,7 @@ func (p *Preemptor) gaveTurnTo(other *cluster.Gang) bool {
 }
 
 // TakesTurns reports whether a gang past its maxRuntime makes way for the batch. None does for a surplus pod.
-func (p *Preemptor) TakesTurns() bool { return p.Batch.Gang.Need() > 0 && !p.Batch.NeverPreempts() }
+func (p *Preemptor) TakesTurns() bool { return p.Batch.Gang.Need() > 0 && !p.Batch.NeverPreempts }
 
 // makesWay reports whether a charge past its maxRuntime is in the batch's own queue, or borrowed.
 func (p *Preemptor) makesWay(from *quota.Queue, charge resource.Amounts, taken byShare) bool {
