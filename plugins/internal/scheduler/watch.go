@@ -48,13 +48,6 @@ func handleEvents[T metav1.Object](d *Driver, informer cache.SharedIndexInformer
 	})
 }
 
-func dropManagedFields(object any) (any, error) {
-	if accessor, is := object.(metav1.Object); is {
-		accessor.SetManagedFields(nil)
-	}
-	return object, nil
-}
-
 func (d *Driver) watch() error {
 	apps, owners := d.Informers.Apps().V1(), &d.owners
 	namespaces, jobs := d.Informers.Core().V1().Namespaces().Informer(), d.Informers.Batch().V1().Jobs().Informer()
@@ -73,7 +66,7 @@ func (d *Driver) watch() error {
 		follow(d, statefulSets, d.statefulSetChanged), d.watchQueues(), d.Informers.Core().V1().Pods().Informer().SetTransform(twin.Transform()),
 	}
 	for _, informer := range []cache.SharedIndexInformer{jobs, deployments, replicaSets, statefulSets, daemonSets} {
-		errs = append(errs, informer.SetTransform(dropManagedFields))
+		errs = append(errs, informer.SetTransform(twin.TransformOwners()))
 	}
 	for name := range d.args {
 		errs = append(errs, d.watchFinishedPods(name))

@@ -1,10 +1,13 @@
-// Package twin lets the pods in an informer's cache share the parts in which they are equal. Nobody may change such a pod,
-// so nobody can tell.
+// Package twin lets the pods and templates in an informer's cache share the parts in which they are equal. Nobody may change
+// such an object, so nobody can tell.
 package twin
 
 import (
 	"reflect"
+	"sync/atomic"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -42,6 +45,38 @@ func Transform() cache.TransformFunc {
 	}
 }
 
+// TransformOwners is Transform for the pod templates of one kind of controller.
+func TransformOwners() cache.TransformFunc {
+	var last atomic.Pointer[corev1.PodTemplateSpec]
+	return func(object any) (any, error) {
+		if accessor, is := object.(metav1.Object); is {
+			accessor.SetManagedFields(nil)
+		}
+		if template := templateOf(object); template != nil {
+			if model := last.Load(); model != nil {
+				shareSpec(&template.Spec, &model.Spec)
+			}
+			last.Store(template)
+		}
+		return object, nil
+	}
+}
+
+func templateOf(object any) *corev1.PodTemplateSpec {
+	switch owner := object.(type) {
+	case *batchv1.Job:
+		return &owner.Spec.Template
+	case *appsv1.Deployment:
+		return &owner.Spec.Template
+	case *appsv1.ReplicaSet:
+		return &owner.Spec.Template
+	case *appsv1.StatefulSet:
+		return &owner.Spec.Template
+	default:
+		return nil
+	}
+}
+
 func share[T any](part, model *T) (shared bool) {
 	if shared = reflect.DeepEqual(part, model); shared {
 		*part = *model
@@ -54,7 +89,10 @@ func shareWith(pod, model *corev1.Pod) {
 	share(&pod.Annotations, &model.Annotations)
 	share(&pod.OwnerReferences, &model.OwnerReferences)
 	share(&pod.Status.Conditions, &model.Status.Conditions)
-	spec, like := &pod.Spec, &model.Spec
+	shareSpec(&pod.Spec, &model.Spec)
+}
+
+func shareSpec(spec, like *corev1.PodSpec) {
 	share(&spec.NodeSelector, &like.NodeSelector)
 	share(&spec.Affinity, &like.Affinity)
 	share(&spec.Tolerations, &like.Tolerations)

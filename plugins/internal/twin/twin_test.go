@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,5 +38,27 @@ func TestPodsShareWhatIsEqualAndKeepTheRest(t *testing.T) {
 	}
 	if &pods[2].Spec.Containers[0] != &pods[3].Spec.Containers[0] {
 		t.Error("equal pods do not share their containers")
+	}
+}
+
+func TestOwnersShareWhatIsEqualInTheirTemplates(t *testing.T) {
+	transform := TransformOwners()
+	var sets []*appsv1.ReplicaSet
+	for _, image := range []string{"a", "b", "b"} {
+		set := &appsv1.ReplicaSet{}
+		set.Spec.Template.Spec.Containers = []corev1.Container{{Image: image, Args: []string{"train"}}}
+		want := set.DeepCopy()
+		set.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+		if _, err := transform(set); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, set); diff != "" {
+			t.Error(diff)
+		}
+		sets = append(sets, set)
+	}
+	container := func(i int) *corev1.Container { return &sets[i].Spec.Template.Spec.Containers[0] }
+	if &container(0).Args[0] != &container(1).Args[0] || container(1) != container(2) {
+		t.Error("the templates do not share their equal parts")
 	}
 }

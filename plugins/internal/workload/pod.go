@@ -37,7 +37,7 @@ var onePod = *apiresource.NewQuantity(1, apiresource.DecimalSI)
 func Requests(pod *corev1.Pod) corev1.ResourceList {
 	gates := utilfeature.DefaultFeatureGate
 	list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
-		UseStatusResources: gates.Enabled(features.InPlacePodVerticalScaling),
+		UseStatusResources: statesResources(&pod.Status) && gates.Enabled(features.InPlacePodVerticalScaling),
 		InPlacePodLevelResourcesVerticalScalingEnabled: gates.Enabled(features.InPlacePodLevelResourcesVerticalScaling),
 		SkipPodLevelResources:                          !gates.Enabled(features.PodLevelResources),
 		UseDRANodeAllocatableResourceClaimStatus:       gates.Enabled(features.DRANodeAllocatableResources),
