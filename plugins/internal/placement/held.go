@@ -81,13 +81,7 @@ func looksAtPods(pod *corev1.Pod) bool {
 
 func hasHostPorts(pod *corev1.Pod) bool { return len(schedutil.GetHostPorts(pod)) > 0 }
 
-// hasDisks reports whether a volume may conflict with one that another pod states inline, or count towards the same limit.
-func hasDisks(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.GCEPersistentDisk != nil || v.AWSElasticBlockStore != nil || v.ISCSI != nil || v.RBD != nil ||
-			v.AzureDisk != nil || v.Cinder != nil || v.VsphereVolume != nil || v.PortworxVolume != nil
-	})
-}
+func hasDisks(pod *corev1.Pod) bool { return slices.ContainsFunc(pod.Spec.Volumes, isDisk) }
 
 // mayRepel leaves the namespaces of the pod's required anti-affinity out of account.
 func mayRepel(pod *corev1.Pod, others []*cluster.Pod) bool {

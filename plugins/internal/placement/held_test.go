@@ -4,7 +4,6 @@ import (
 	"context"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	"pgregory.net/rapid"
 
@@ -72,9 +71,7 @@ func TestATrialMindsOnlyTheSlotsThatCouldMatterBeyondTheirRequests(t *testing.T)
 	plain, port, repelling, spread := b.pod(1, 1, nil), b.pod(1, 1, edits[3]), b.pod(1, 1, edits[5]), b.pod(1, 1, edits[6])
 	stranger, device := b.pod(1, 1, nil), b.pod(1, 1, nil)
 	stranger.Object.Labels, device.Devices = nil, &cluster.Devices{}
-	disk := b.pod(1, 1, func(s *corev1.PodSpec) {
-		s.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{}}}}
-	})
+	disk := b.pod(1, 1, withDisk)
 	for name, c := range map[string]struct {
 		pod, slot *cluster.Pod
 		minds     bool

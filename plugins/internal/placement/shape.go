@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	declared "k8s.io/component-helpers/nodedeclaredfeatures/features"
+	declaredtypes "k8s.io/component-helpers/nodedeclaredfeatures/types"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 )
@@ -25,12 +27,20 @@ func Shape(pod *corev1.Pod) uint64 {
 	for _, volume := range spec.Volumes {
 		if claims(volume) {
 			shape.Volumes = append(shape.Volumes, corev1.Volume{Name: volume.Name})
+		} else if isDisk(volume) {
+			shape.Volumes = append(shape.Volumes, volume)
 		}
 	}
 	data, _ := shape.Marshal() // It fails only for a buffer that is too small, and it makes its own.
 	if len(spec.ResourceClaims) > 0 {
 		// Their names mean other devices in another namespace.
 		data = append(data, pod.Namespace...)
+	}
+	info := &declaredtypes.PodInfo{Spec: spec}
+	for _, feature := range declared.AllFeatures {
+		if feature.InferForScheduling(info) {
+			data = append(data, feature.Name()...)
+		}
 	}
 	return maphash.Bytes(seed, data)
 }
@@ -79,4 +89,10 @@ func HasClaims(pod *corev1.Pod) bool {
 
 func claims(volume corev1.Volume) bool {
 	return volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
+}
+
+// isDisk reports whether a volume may conflict with one that another pod states inline, or count towards the same limit.
+func isDisk(v corev1.Volume) bool {
+	return v.GCEPersistentDisk != nil || v.AWSElasticBlockStore != nil || v.ISCSI != nil || v.RBD != nil ||
+		v.AzureDisk != nil || v.AzureFile != nil || v.Cinder != nil || v.VsphereVolume != nil || v.PortworxVolume != nil
 }

@@ -158,8 +158,32 @@ var (
 		func(s *corev1.PodSpec) {
 			s.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: "zone", WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: sameApp}}
 		},
+		withDisk,
+		withNodeFeature,
 	}
 )
+
+func withDisk(s *corev1.PodSpec) {
+	s.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{IQN: "disk"}}}}
+}
+
+func withNodeFeature(s *corev1.PodSpec) {
+	s.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{{Action: corev1.ContainerRestartRuleActionRestartAllContainers}}
+}
+
+func TestAMemberMeetsThePluginsThatItsSiblingHasSkipped(t *testing.T) {
+	for name, edit := range map[string]func(*corev1.PodSpec){"a disk that is in use": withDisk, "a feature that the node lacks": withNodeFeature} {
+		b := newBench(t.Context(), t)
+		b.addNode(8, 8, "a")
+		running := b.pod(1, 1, withDisk).Object
+		running.Spec.NodeName = "node-1"
+		b.must(b.cache.AddPod(klog.Background(), running))
+		trial := b.trial()
+		if plain, other := place(trial, b.pod(1, 1, nil)), place(trial, b.pod(1, 1, edit)); plain != "node-1" || other != "" {
+			t.Errorf("a plain pod went to %q, and then one with %s to %q", plain, name, other)
+		}
+	}
+}
 
 func TestTrialsChooseAsKubeSchedulerDoesAndLeaveNoTrace(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
