@@ -111,15 +111,17 @@ func (o *Observer) Violations() []Violation {
 	return broken
 }
 
-// EvictedPods counts the pods that were evicted from each queue.
+// EvictedPods counts the pods that were evicted from each queue. One whose pods were all spared has a zero.
 func (o *Observer) EvictedPods() map[string]int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	counts := map[string]int{}
 	for _, p := range o.history.pods {
+		count := counts[p.queue]
 		if p.evicted != never {
-			counts[p.queue]++
+			count++
 		}
+		counts[p.queue] = count
 	}
 	return counts
 }
