@@ -67,6 +67,7 @@ func scenarios(s size) []scenario {
 		// Native gangs take minutes to bind their first pod.
 		{"anti-affinity", nodes, 7 * limit, burst{with(func(b *batch) { b.onePerHost = true })}, native},
 		{"zone-spread", nodes, 7 * limit, burst{with(func(b *batch) { b.spreadOverZones = true })}, native},
+		{"indexed-anti-affinity", nodes, 7 * limit, burst{with(func(b *batch) { b.onePerHost, b.indexed = true, true })}, alone},
 		{"blocked", s.of(1000), limit, blocked{gangs: s.of(250), arrivals: max(10, s.of(40))}, native},
 		{"churn", s.of(1000), limit, churn{gangs: s.of(2000), queues: 20, exits: max(50, s.of(200))}, alone},
 		{"preemption", s.of(1000), limit, preemption{members: s.of(512)}, native},

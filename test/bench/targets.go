@@ -128,7 +128,7 @@ var targets = []target{
 	versus("Visibility: pods/s under reads ÷ that with none", of("reads", rate), "no-reads", atLeast, 0.9),
 }
 
-// evaluate returns the figure or ratio. It is not ok if a trial that it needs is missing.
+// evaluate returns the figure or ratio. It is not ok if a trial that it needs is missing, or the base is zero.
 func (t target) evaluate(saved *results) (value float64, ok bool) {
 	value, ok = t.value.in(saved)
 	if t.base == nil || !ok {
@@ -136,7 +136,7 @@ func (t target) evaluate(saved *results) (value float64, ok bool) {
 	}
 	base, ok := t.base.in(saved)
 	value /= base
-	return value, ok && !math.IsNaN(value)
+	return value, ok && !math.IsNaN(value) && !math.IsInf(value, 0)
 }
 
 func (t target) metBy(value float64) bool {
