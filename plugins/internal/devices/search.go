@@ -72,10 +72,11 @@ func (s *Search) add(claim cluster.Claim, pod *corev1.Pod) error {
 	if !isStandIn(claim) {
 		now = s.current(now)
 	}
+	_, freeing := s.freeing[claim.UID]
 	switch {
 	case now == nil || now.DeletionTimestamp != nil:
 		return fmt.Errorf("ResourceClaim %q is being deleted", claim.Name)
-	case s.freeing.Has(now.UID):
+	case freeing:
 		return fmt.Errorf("ResourceClaim %q is giving back the devices of a start that failed", claim.Name)
 	case claim.Named && s.ownerPaysAlone(now):
 		return fmt.Errorf("ResourceClaim %q cannot be shared until the pod that it was made for has started", claim.Name)

@@ -21,10 +21,9 @@ import (
 // plugin can do neither, so a trial runs its allocator directly.
 type Trial struct {
 	*Catalog
-	ctx  context.Context
-	pods *cluster.View
-	// freeing has the claims whose allocation is being undone.
-	freeing sets.Set[types.UID]
+	ctx     context.Context
+	pods    *cluster.View
+	freeing Freeing
 	// stock is read when the first pod needs it.
 	stock *stockroom
 	// timedOut has the nodes on which the allocator has given up on each claim.
@@ -43,9 +42,19 @@ type Trial struct {
 	undos []func()
 }
 
-// Trial begins one. It refuses the pods whose claims are being freed.
-func (c *Catalog) Trial(ctx context.Context, pods *cluster.View, freeing sets.Set[types.UID]) *Trial {
-	return &Trial{Catalog: c, ctx: ctx, pods: pods, freeing: freeing, timedOut: map[types.UID][]string{}}
+// Freeing has the claims whose allocation is being undone, with that allocation.
+type Freeing map[types.UID]*resourcev1.AllocationResult
+
+// Trial begins one. It refuses the pods whose claims are being freed, and so gives those devices to no other pod either.
+func (c *Catalog) Trial(ctx context.Context, pods *cluster.View, freeing Freeing) *Trial {
+	t := &Trial{Catalog: c, ctx: ctx, pods: pods, freeing: freeing, timedOut: map[types.UID][]string{}}
+	for _, allocation := range freeing {
+		if allocation != nil {
+			t.useAll(allocation, 1)
+		}
+	}
+	t.undos = nil
+	return t
 }
 
 // Mark names the present.

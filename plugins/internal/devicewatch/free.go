@@ -92,15 +92,16 @@ func (w *Watch) freeIfAbandoned(ctx context.Context, name types.NamespacedName) 
 	var claim *abandonedClaim
 	w.config.Update(func() {
 		if claim = w.abandoned(name); claim != nil {
-			w.freeing.Insert(claim.UID)
+			w.freeing[claim.UID] = claim.Status.Allocation
 		}
 	})
 	if claim == nil {
 		return nil
 	}
 	defer w.config.Update(func() {
-		w.freeing.Delete(claim.UID)
-		w.config.State.Reconsider()
+		delete(w.freeing, claim.UID)
+		// At once, so that a gang which is partly bound keeps those devices before another's turn takes them.
+		w.config.State.RetryAll()
 	})
 	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()

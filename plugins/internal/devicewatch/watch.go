@@ -56,9 +56,8 @@ type Watch struct {
 	unused  workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	users   devices.Namers
 	// ended has the pods that the core keeps only until their devices are free.
-	ended sets.Set[types.UID]
-	// freeing has the claims that are being deallocated.
-	freeing sets.Set[types.UID]
+	ended   sets.Set[types.UID]
+	freeing devices.Freeing
 }
 
 // Start returns a Watch that has to be told of classes, slices, nodes, claims and pods.
@@ -73,7 +72,7 @@ func Start(ctx context.Context, config Config) (*Watch, error) {
 		config: config, ctx: ctx, catalog: devices.NewCatalog(manager, users, config.Features),
 		changed: workqueue.NewTyped[types.NamespacedName](),
 		unused:  workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[types.NamespacedName]()),
-		users:   users, ended: sets.New[types.UID](), freeing: sets.New[types.UID](),
+		users:   users, ended: sets.New[types.UID](), freeing: devices.Freeing{},
 	}
 	go w.followClaims(ctx)
 	return w, nil
