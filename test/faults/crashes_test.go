@@ -35,6 +35,25 @@ func terminate(s *scene) {
 	}
 }
 
+// depose has the follower take over while the old leader's process still runs.
+func depose(s *scene) {
+	leader := s.leader()
+	must(s.t, s.replicas.giveLease(s.t.Context(), "nobody"))
+	select {
+	case <-leader.Exited():
+	case <-time.After(*patience):
+		s.t.Fatal("the leader runs on without its lease")
+	}
+}
+
+// withDevices leaves the next leader claims that are allocated for pods which are not bound.
+func withDevices(play func(*scene)) func(*scene) {
+	return func(s *scene) {
+		s.fleet.class = sceneClass
+		play(s)
+	}
+}
+
 func restartAPIServer(s *scene) {
 	for _, observer := range s.observers() {
 		defer observer.Pause()()

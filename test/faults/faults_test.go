@@ -33,6 +33,8 @@ var crashes = []fault{
 	{name: "kill-while-a-watch-lags", play: killWhileAWatchLags},
 	{name: "kill-and-spoilt-record", play: besideTheCrowd(killAndSpoilTheRecord), slow: true},
 	{name: "kill-after-an-edit", play: afterAnEdit(kill, edits...)},
+	{name: "kill-between-binds-with-devices", play: withDevices(betweenBinds(kill))},
+	{name: "lease-lost-between-binds", play: withDevices(betweenBinds(depose)), slow: true},
 	{name: "sigterm", play: besideTheCrowd(terminate)},
 	{name: "sigterm-between-binds", play: betweenBinds(terminate)},
 	{name: "sigterm-between-evictions", play: betweenEvictions(terminate)},

@@ -97,9 +97,11 @@ func (r *replicas) roles(ctx context.Context) (leader, follower *harness.Schedul
 }
 
 // vacateLease spares the follower the wait for a dead leader's lease to run out.
-func (r *replicas) vacateLease(ctx context.Context) error {
+func (r *replicas) vacateLease(ctx context.Context) error { return r.giveLease(ctx, "") }
+
+func (r *replicas) giveLease(ctx context.Context, holder string) error {
 	_, err := r.cluster.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Patch(ctx, "muster",
-		types.MergePatchType, []byte(`{"spec": {"holderIdentity": ""}}`), metav1.PatchOptions{})
+		types.MergePatchType, fmt.Appendf(nil, `{"spec": {"holderIdentity": %q}}`, holder), metav1.PatchOptions{})
 	return err
 }
 

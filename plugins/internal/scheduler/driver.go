@@ -56,6 +56,9 @@ type Driver struct {
 	Config
 	// ctx ends with the process. kube-scheduler passes none to most of what is wrapped here.
 	ctx context.Context
+	// term also ends when the lease is lost. The process lives on for a second then, beside the next leader, and must write nothing.
+	term   context.Context
+	resign context.CancelFunc
 	// writer has a rate limit of its own, so that explanations never hold up binds.
 	writer  kubernetes.Interface
 	queues  *apiclient.Queues
@@ -108,6 +111,7 @@ func New(ctx context.Context, config Config) (*Driver, error) {
 		poke: make(chan struct{}, 1), underway: sets.New[types.UID](), dependents: links.New[types.UID, cluster.GangKey](),
 		questions: questions{make(chan func(bool)), make(chan func(bool))},
 	}
+	d.term, d.resign = context.WithCancel(ctx)
 	d.state, d.warnings = engine.New(d.describe), map[cluster.GangKey]warning{}
 	d.demand = packing.NewDemand(d.state.View().View)
 	var err error
@@ -167,7 +171,7 @@ func (d *Driver) unlock() {
 		d.forget(key)
 	}
 	d.mu.Unlock()
-	d.writes.Apply(d.ctx, &effects)
+	d.writes.Apply(d.term, &effects)
 }
 
 // update is for an event.

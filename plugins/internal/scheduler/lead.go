@@ -5,15 +5,9 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/pager"
 	"k8s.io/klog/v2"
 
 	"muster.dev/muster/plugins/internal/apiclient"
@@ -31,8 +25,6 @@ const (
 	estimatePeriod, estimateShare = time.Second, 10
 	// longestEstimate is how long the queues are played forward. Gangs that it does not reach get no estimate.
 	longestEstimate = 20 * time.Second
-	// A new leader waits up to ownerPatience for the owners of pods that were bound within longestLag.
-	ownerPatience, longestLag = 10 * time.Second, 2 * time.Minute
 	// retryPeriod covers the changes that reach no event, as kube-scheduler's flush of its unschedulable pods does.
 	retryPeriod = 5 * time.Minute
 )
@@ -57,7 +49,7 @@ func (d *Driver) lead(ctx context.Context) {
 		return
 	}
 	if d.Elected {
-		if err := apiclient.Insist(ctx, d.catchUp); err != nil {
+		if err := d.catchUp(ctx); err != nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot check that the pod watch is up to date")
 		}
 		d.awaitOwners(ctx)
@@ -101,65 +93,6 @@ func paced(ctx context.Context, period, longest time.Duration, share int, work f
 		work()
 		pause = max(period, min(longest, time.Duration(share)*time.Since(start)))
 	}
-}
-
-// catchUp waits until the watch has delivered the last leader's binds and evictions, which may be moments old.
-func (d *Driver) catchUp(ctx context.Context) error {
-	list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return d.writer.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
-	})
-	for name := range d.args {
-		selector := fields.AndSelectors(fields.OneTermEqualSelector("spec.schedulerName", name),
-			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)), fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)))
-		var newest *corev1.Pod
-		err := list.EachListItem(ctx, metav1.ListOptions{FieldSelector: selector.String()}, func(object runtime.Object) error {
-			pod := object.(*corev1.Pod)
-			// The core does not keep an unbound pod that is terminating.
-			if kept := pod.Spec.NodeName != "" || pod.DeletionTimestamp == nil; kept && (newest == nil || newer(pod, newest)) {
-				newest = pod
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		// Events come in order, so the newest pod's is the last. If that pod goes meanwhile, the next try picks another.
-		limited, cancel := context.WithTimeout(ctx, time.Second)
-		caughtUp := newest == nil || until(limited, func() bool { return d.knows(newest) })
-		cancel()
-		if !caughtUp {
-			return context.DeadlineExceeded
-		}
-	}
-	return nil
-}
-
-// awaitOwners is for a watch of owners that is behind that of pods, as it may be for a while after the API server has
-// restarted. Without its owner, a gang that is partly bound would look whole, and lose the rest of its room.
-func (d *Driver) awaitOwners(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, ownerPatience)
-	defer cancel()
-	justBound := func(p *cluster.Pod) bool { return p.Live() && time.Since(p.RunsSince()) < longestLag }
-	until(ctx, func() (known bool) {
-		d.read(func() {
-			known = !slices.ContainsFunc(slices.Collect(d.state.View().Gangs()), func(g *cluster.Gang) bool {
-				return g.Spec().Provisional && len(g.PodsThat(justBound)) > 0
-			})
-		})
-		return known
-	})
-}
-
-func newer(a, b *corev1.Pod) bool {
-	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
-	return err == nil && order > 0
-}
-
-func (d *Driver) knows(pod *corev1.Pod) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	known := d.state.Pod(pod.UID)
-	return known != nil && !newer(pod, known.Object)
 }
 
 func (d *Driver) publish() {

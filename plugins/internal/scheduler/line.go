@@ -82,14 +82,20 @@ func (l *line) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.Clust
 // Run is the only sign that this replica leads.
 func (l *line) Run(logger klog.Logger) {
 	l.SchedulingQueue.Run(logger)
-	go l.driver.lead(l.driver.ctx)
+	go l.driver.lead(l.driver.term)
 	if l.stock != nil {
 		go l.pump(logger)
 	}
 }
 
+// Close is the only sign that it leads no more.
+func (l *line) Close() {
+	l.driver.resign()
+	l.SchedulingQueue.Close()
+}
+
 func (l *line) pump(logger klog.Logger) {
-	for done := l.driver.ctx.Done(); ; {
+	for done := l.driver.term.Done(); ; {
 		entity, err := l.Pop(logger)
 		if err != nil {
 			utilruntime.HandleErrorWithLogger(logger, err, "Cannot take a pod from the scheduling queue")
@@ -106,7 +112,7 @@ func (l *line) pump(logger klog.Logger) {
 // next returns the pod for the next scheduling cycle. A plan's members come in one go, so that nothing gets between them.
 func (l *line) next(klog.Logger) (framework.QueuedEntityInfo, error) {
 	d := l.driver
-	for d.ctx.Err() == nil {
+	for d.term.Err() == nil {
 		d.finishTurn(d.ctx)
 		if pod := d.nextMember(); pod != nil {
 			if l.passes(pod) {
@@ -154,7 +160,7 @@ func (l *line) idle(until time.Time) framework.QueuedEntityInfo {
 		run(false)
 	case <-l.driver.poke:
 	case <-alarm:
-	case <-l.driver.ctx.Done():
+	case <-l.driver.term.Done():
 	}
 	return nil
 }

@@ -38,6 +38,7 @@ var queueMethods = map[string]pinnedMethod{
 	"Update":                        {overridden, "func(context.Context, *v1.Pod, *v1.Pod)"},
 	"Delete":                        {overridden, "func(logr.Logger, *v1.Pod)"},
 	"MoveAllToActiveOrBackoffQueue": {overridden, "func(logr.Logger, framework.ClusterEvent, interface {}, interface {}, queue.PreEnqueueCheck)"},
+	"Close":                         {overridden, "func()"},
 	"Run":                           {overridden, "func(logr.Logger)"},
 
 	// Only other profiles' pods get here: line.next and line.failed stand in for Muster's.
@@ -57,7 +58,6 @@ var queueMethods = map[string]pinnedMethod{
 	"NominatedPodsForNode":       {passedThrough, "func(string) []framework.PodInfo"},
 
 	// Muster's own goroutines end with the context.
-	"Close": {passedThrough, "func()"},
 
 	// These serve the GenericWorkload feature, with which Muster refuses to start.
 	"AddAttemptedPodGroupIfNeeded": {passedThrough, "func(logr.Logger, *framework.QueuedPodGroupInfo, int64, *framework.Status) error"},
