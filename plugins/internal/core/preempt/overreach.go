@@ -53,6 +53,14 @@ func (b byShare) addAll(charges byQueue) {
 	}
 }
 
+func (b byShare) without(charges byQueue) byShare {
+	rest := maps.Clone(b)
+	for q, charge := range charges {
+		rest.add(q, charge.Times(-1))
+	}
+	return rest
+}
+
 // distinct leaves out the units that are part of another.
 func distinct(units []*unit) []*unit {
 	whole := sets.New[*cluster.Gang]()
@@ -123,15 +131,25 @@ func (r *rights) overreach(units []*unit) *unit {
 	slices.SortStableFunc(takings, func(a, b taking) int {
 		return cmp.Or(cmp.Compare(a.measure(), b.measure()), cmp.Compare(a.size, b.size))
 	})
-	taken := map[hold.Measure]byShare{}
+	taken, all := map[hold.Measure]byShare{}, map[hold.Measure]byShare{}
 	for _, t := range takings {
 		m := t.measure()
-		if taken[m] == nil {
-			taken[m] = byShare{}
+		if all[m] == nil {
+			taken[m], all[m] = byShare{}, byShare{}
 		}
+		all[m].addAll(t.surplus)
+		all[m].addAll(t.rest)
+	}
+	for _, t := range takings {
+		m := t.measure()
 		taken[m].addAll(t.surplus)
 		rightful := func(q *quota.Queue) bool {
-			return r.right(t.unit, q, t.rest[q], m, taken[m]) != "" || t.cause == MaxRuntime && r.makesWay(q, t.rest[q], taken[m])
+			if cause := r.right(t.unit, q, t.rest[q], m, taken[m]); cause == Priority || cause == Reclaim {
+				return true
+			}
+			// No guarantee shields the batch, so a victim that the others' exits leave within its own would take the room back.
+			others := all[m].without(t.rest)
+			return r.right(t.unit, q, t.rest[q], m, others) != "" || t.cause == MaxRuntime && r.makesWay(q, t.rest[q], others)
 		}
 		if len(t.rest) > 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(t.rest)), rightful) {
 			return t.unit
