@@ -1159,7 +1159,7 @@ spec:
   variables:
     - name: changed
       expression: >-
-        ['muster.dev/admitted-queue', 'muster.dev/admitted-pool', 'muster.dev/backfill-until'].filter(key,
+        ['muster.dev/admitted-queue', 'muster.dev/admitted-pool', 'muster.dev/admitted-protected', 'muster.dev/backfill-until'].filter(key,
         object.metadata.?annotations[?key] !=
         (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?key]))
   validations:

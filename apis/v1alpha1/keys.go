@@ -38,6 +38,8 @@ const (
 	AdmittedQueueAnnotation = "muster.dev/admitted-queue"
 	// AdmittedPoolAnnotation names the pool that a pod is charged to for its whole life.
 	AdmittedPoolAnnotation = "muster.dev/admitted-pool"
+	// AdmittedProtectedAnnotation is "true" on the pods of a gang that started as not preemptible.
+	AdmittedProtectedAnnotation = "muster.dev/admitted-protected"
 	// BackfillUntilAnnotation is the RFC 3339 time until which a pod may use room reserved for another gang.
 	BackfillUntilAnnotation = "muster.dev/backfill-until"
 	// GangStartedAnnotation is the RFC 3339 time from which maxRuntime counts, on a pod that has joined a running gang.

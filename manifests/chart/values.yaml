@@ -35,7 +35,7 @@ visibility:
   apiService: true
 
 admission:
-  # Lets only the scheduler write muster.dev/admitted-queue, muster.dev/admitted-pool and muster.dev/backfill-until.
+  # Lets only the scheduler write muster.dev/admitted-queue, admitted-pool, admitted-protected and backfill-until.
   protectAnnotations:
     enabled: true
     # Other users who may, such as the one that restores backups.

@@ -56,7 +56,7 @@ func TestOnlyASystemNamespaceCanMakeAPodCritical(t *testing.T) {
 func TestAGangThatIsNotPreemptibleStaysWithinItsGuarantee(t *testing.T) {
 	c := cluster(t, nodes(2, gpus(8)), queue("q", guaranteed(gpus(8))))
 	first := c.Deploy("first", gpus(8), in("q"), notPreemptible())
-	c.Runs(first, 1)
+	c.Has(first, 1, isBound, func(p *corev1.Pod) bool { return p.Annotations[v1alpha1.AdmittedProtectedAnnotation] == "true" })
 	second := c.Deploy("second", gpus(8), in("q"), notPreemptible())
 	c.Waits(second, WaitingForQuota, "guarantee of 8", "not preemptible")
 	urgent := c.Deploy("urgent", gangOf(2), gpus(8), in("q"), priority(100))

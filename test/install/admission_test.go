@@ -29,7 +29,7 @@ func TestAdmissionPolicies(t *testing.T) {
 
 	c.step("GPU pods must use Muster", cluster.checkRequireMuster)
 	c.step("a gang's user is who submitted it", cluster.checkVerifyUser)
-	for i, key := range []string{v1alpha1.AdmittedQueueAnnotation, v1alpha1.AdmittedPoolAnnotation, v1alpha1.BackfillUntilAnnotation} {
+	for i, key := range []string{v1alpha1.AdmittedQueueAnnotation, v1alpha1.AdmittedPoolAnnotation, v1alpha1.AdmittedProtectedAnnotation, v1alpha1.BackfillUntilAnnotation} {
 		c.step("only the scheduler writes "+key, func(c cluster) { c.checkProtected(fmt.Sprint("pod-", i), key) })
 	}
 }

@@ -112,7 +112,7 @@ func podSpec(p *pod) cluster.PodSpec {
 		Priority: p.priority, NodeName: p.node, Admitted: p.admitted, Nominated: p.nominated, Started: p.started,
 		GraceEnds: p.graceEnds, Evicted: p.evicted, EvictedAlone: p.evictedAlone, BackfillUntil: p.backfillUntil,
 		Repairs:    p.nominated != "" && strings.HasSuffix(p.told, explain.RepairNote),
-		Checkpoint: p.checkpoint, GangStarted: p.gangStarted, Critical: p.job != nil && p.job.critical,
+		Checkpoint: p.checkpoint, GangStarted: p.gangStarted, AdmittedProtected: p.admittedProtected, Critical: p.job != nil && p.job.critical,
 		HasClaims: devicesOf(p) != nil, Gated: p.gated, NeverPreempts: p.job != nil && p.job.polite, Finite: p.finite, Replaced: p.job != nil && !p.job.bare,
 	}
 	if r := p.role; r != nil {
@@ -274,7 +274,7 @@ func (s scheduler) assignment(p *pod) (_ assignment, planned bool) {
 	}
 	return assignment{
 		node: a.Node, queue: a.Queue, pool: a.Pool, request: fromCore(s.state.Pod(p.uid()).Request),
-		backfillUntil: a.BackfillUntil, gangStarted: a.GangStarted, open: a.Plan.Open(),
+		backfillUntil: a.BackfillUntil, gangStarted: a.GangStarted, protected: a.Protected, open: a.Plan.Open(),
 	}, true
 }
 

@@ -239,7 +239,7 @@ type pod struct {
 	node, admitted, admittedPool, nominated    string
 	started, graceEnds, evicted, backfillUntil time.Time
 	checkpoint, gangStarted                    time.Time
-	evictedAlone                               bool
+	evictedAlone, admittedProtected            bool
 	// told is the message that was written with its nomination.
 	told string
 
@@ -308,7 +308,7 @@ type assignment struct {
 	node, queue, pool          string
 	request                    amounts
 	backfillUntil, gangStarted time.Time
-	open                       bool
+	protected, open            bool
 }
 
 type eviction struct {

@@ -71,6 +71,24 @@ func TestAGangMakesWayAtItsMaxRuntimeOnlyIfItsGuaranteeDoesNotTakeTheRoomBack(t 
 	}
 }
 
+func TestABorrowerEvictsNoTwoGangsOfWhichAGuaranteeWouldTakeOneBack(t *testing.T) {
+	for name, c := range map[string]struct{ theirs, own func(*queue) }{
+		"at their maxRuntime":     {maxRuntime(time.Hour), ranked(0)},
+		"by its queue's priority": {ranked(0), ranked(1)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := nodesOf(t, 8, 8)
+			w.queue("default", c.theirs, guaranteed(gpus(4)))
+			w.queue("other", c.own)
+			w.gang("small", 1, 4)
+			w.gang("large", 1, 8)
+			w.gang("stranger", 2, 8, in("other"))
+			w.pass(5*time.Hour + 30*time.Minute)
+			w.evicted(0)
+		})
+	}
+}
+
 func TestAQueueOfAHigherPriorityEvictsNothingThatAGuaranteeTakesBack(t *testing.T) {
 	w := nodesOf(t, 8)
 	w.queue("low", guaranteed(cpusAndGPUs(32, 8)))
@@ -228,16 +246,23 @@ func TestAProtectedGangKeepsTheRoomOfAPodThatIsReplaced(t *testing.T) {
 }
 
 func TestAnOlderGangTakesNoProtectionFromAnotherByAnEdit(t *testing.T) {
-	w := nodesOf(t, 8, 8)
-	w.queue("default", guaranteed(gpus(8)))
-	older := w.gang("older", 1, 4)
-	precious := w.gang("precious", 1, 4, notPreemptible)
-	w.edit(older, replicas(2))
-	w.rest()
-	w.edit(older, notPreemptible)
-	w.gang("urgent", 2, 4, priority(1))
-	w.pass(time.Minute)
-	w.runs(precious, 1)
+	for name, meanwhile := range map[string]func(*world){"under one leader": (*world).rest, "through a restart": (*world).restart} {
+		t.Run(name, func(t *testing.T) {
+			w := nodesOf(t, 8, 8)
+			w.queue("default", guaranteed(gpus(8)))
+			older := w.gang("older", 1, 4)
+			w.pass(time.Minute)
+			precious := w.gang("precious", 1, 4, notPreemptible)
+			w.edit(older, replicas(2))
+			w.rest()
+			w.edit(older, notPreemptible)
+			meanwhile(w)
+			w.gang("urgent", 3, 4, priority(1))
+			w.pass(time.Minute)
+			w.runs(precious, 1)
+			w.evicted(2)
+		})
+	}
 }
 
 func TestAGangWhoseGuaranteeIsGoneStillReplacesALostMember(t *testing.T) {

@@ -140,7 +140,7 @@ func (w *world) bindPod(p *pod) {
 	w.checkBind(p, a)
 	w.placed = slices.DeleteFunc(w.placed, func(other *pod) bool { return other == p })
 	p.plan, p.node, p.admitted, p.started, p.backfillUntil, p.nominated = nil, a.node, a.queue, w.now, a.backfillUntil, ""
-	p.admittedPool, p.gangStarted, p.job.ran = a.pool, a.gangStarted, true
+	p.admittedPool, p.admittedProtected, p.gangStarted, p.job.ran = a.pool, a.protected, a.gangStarted, true
 	if !a.backfillUntil.IsZero() {
 		p.job.lentUntil = a.backfillUntil
 	}

@@ -145,6 +145,7 @@ func readRecord(pod *corev1.Pod, spec *cluster.PodSpec) {
 	if pool := pod.Annotations[v1alpha1.AdmittedPoolAnnotation]; len(validation.IsValidLabelValue(pool)) == 0 {
 		spec.AdmittedPool = pool
 	}
+	spec.AdmittedProtected = pod.Annotations[v1alpha1.AdmittedProtectedAnnotation] == "true"
 	if until, set := pod.Annotations[v1alpha1.BackfillUntilAnnotation]; set {
 		spec.BackfillUntil, _ = time.Parse(time.RFC3339, until) // Anything else is no backfill.
 	}

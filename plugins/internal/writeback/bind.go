@@ -52,8 +52,13 @@ func (l *bindLimiter) do(request func() error) error {
 func binding(a engine.Assignment) *corev1.Binding {
 	// The API server copies these to the pod.
 	annotations := map[string]string{v1alpha1.AdmittedQueueAnnotation: a.Queue}
+	var protected string
+	if a.Protected {
+		protected = "true"
+	}
 	for key, value := range map[string]string{
-		v1alpha1.AdmittedPoolAnnotation: a.Pool, v1alpha1.BackfillUntilAnnotation: recorded(a.BackfillUntil), v1alpha1.GangStartedAnnotation: recorded(a.GangStarted),
+		v1alpha1.AdmittedPoolAnnotation: a.Pool, v1alpha1.AdmittedProtectedAnnotation: protected,
+		v1alpha1.BackfillUntilAnnotation: recorded(a.BackfillUntil), v1alpha1.GangStartedAnnotation: recorded(a.GangStarted),
 	} {
 		if _, copied := a.Pod.Annotations[key]; copied || value != "" {
 			annotations[key] = value

@@ -27,7 +27,7 @@ var (
 	}
 	labelKeys     = []string{musterv1alpha1.GangLabel, cluster.PodGroupLabel}
 	schedulerKeys = []string{
-		musterv1alpha1.AdmittedQueueAnnotation, musterv1alpha1.AdmittedPoolAnnotation,
+		musterv1alpha1.AdmittedQueueAnnotation, musterv1alpha1.AdmittedPoolAnnotation, musterv1alpha1.AdmittedProtectedAnnotation,
 		musterv1alpha1.BackfillUntilAnnotation, musterv1alpha1.GangStartedAnnotation,
 	}
 )

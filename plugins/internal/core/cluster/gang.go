@@ -126,6 +126,8 @@ type Gang struct {
 	charged, asks resource.Amounts
 	hasRun        bool
 	runsSince     time.Time
+	// startedProtected is about the run that began at runsSince.
+	startedProtected bool
 	// optedOut is when it was edited to be not preemptible.
 	optedOut time.Time
 	// critical counts the live members that are, and leaders the members that lead and use accelerators.
@@ -254,6 +256,7 @@ func (g *Gang) add(p *Pod) {
 		g.pending, g.asks = slices.Insert(g.pending, i, p), g.asks.Plus(p.Request)
 	}
 	if p.Live() {
+		g.startedProtected = p.AdmittedProtected || g.startedProtected && !g.runsSince.IsZero()
 		g.charged, g.runsSince = g.charged.Plus(p.Charge()), moment.Earliest(g.runsSince, moment.Earliest(p.RunsSince(), p.GangStarted))
 	}
 	g.count(p, 1)

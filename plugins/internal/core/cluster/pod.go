@@ -46,6 +46,8 @@ type PodSpec struct {
 	BackfillUntil time.Time
 	// GangStarted is on the record of a pod that has joined a running gang.
 	GangStarted time.Time
+	// AdmittedProtected is on the record of a pod whose gang started as not preemptible.
+	AdmittedProtected bool
 	// Checkpoint is when the pod last saved its work, by its own word.
 	Checkpoint time.Time
 

@@ -241,6 +241,7 @@ func (s *Store) Place(at Spot, standing Standing, backfillUntil time.Time) {
 		}
 		p.phase, p.node, p.queue, p.recorded = Placed, at.Node, p.gang.queue, true
 		p.pool, p.poolRecorded = at.Node.pool, at.Node.pool.Name != ""
+		p.AdmittedProtected = p.gang.spec.NotPreemptible && (p.gang.runsSince.IsZero() || p.gang.StartedProtected())
 		s.placings++
 		p.placedAt, p.placing, p.standing, p.BackfillUntil = s.now, s.placings, standing, backfillUntil
 	})

@@ -12,6 +12,9 @@ func (g *Gang) RunsSince() time.Time { return g.runsSince }
 // NotPreemptibleSince is for a running gang that is not preemptible.
 func (g *Gang) NotPreemptibleSince() time.Time { return moment.Latest(g.runsSince, g.optedOut) }
 
+// StartedProtected means that a guarantee had room for the gang when it started, which an edit does not show. It outlasts a restart.
+func (g *Gang) StartedProtected() bool { return g.startedProtected }
+
 // ProtectedUntil is when the minRuntime of the pod's queue lets it go alone. It is zero for none.
 func (p *Pod) ProtectedUntil() time.Time {
 	if p.queue == nil || p.queue.Tenure().Min == 0 || p.phase != Bound {

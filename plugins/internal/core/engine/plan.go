@@ -28,7 +28,9 @@ type Assignment struct {
 	BackfillUntil time.Time
 	// GangStarted is set for a pod that joins a gang whose run time counts from before.
 	GangStarted time.Time
-	Plan        *barrier.Plan
+	// Protected means that the gang started as not preemptible.
+	Protected bool
+	Plan      *barrier.Plan
 }
 
 // Assignment returns false if the pod has no plan that can still succeed.
@@ -39,7 +41,8 @@ func (s *State) Assignment(uid types.UID) (Assignment, bool) {
 		return Assignment{}, false
 	}
 	a := Assignment{
-		Pod: p.Object, Node: p.Node().Name, Queue: p.Queue().Name, Pool: p.Pool().Name, Devices: p.Devices, BackfillUntil: p.BackfillUntil, Plan: plan,
+		Pod: p.Object, Node: p.Node().Name, Queue: p.Queue().Name, Pool: p.Pool().Name, Devices: p.Devices, BackfillUntil: p.BackfillUntil,
+		Protected: p.AdmittedProtected, Plan: plan,
 	}
 	if since := p.Gang().RunsSince(); p.Queue().Tenure().Max > 0 && since.Before(p.RunsSince()) {
 		a.GangStarted = since

@@ -10,6 +10,7 @@ import (
 	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/core/hold"
 	"muster.dev/muster/plugins/internal/core/moment"
+	"muster.dev/muster/plugins/internal/core/ordering"
 	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/core/resource"
 )
@@ -47,8 +48,8 @@ func (r *rights) guardsRepair(h *hold.Hold, cause Cause) bool {
 }
 
 // shielded reports whether a gang's word that it is not preemptible counts. It does as far as its queue's guarantee
-// covers such gangs, in the order in which they said so, so that neither an edit nor a lowered guarantee protects what
-// is borrowed. A resource that the guarantee does not name matters only to a gang that reclaims that very resource.
+// covers such gangs, first those that started so and then in the order in which they said so. So neither an edit nor a
+// lowered guarantee protects what is borrowed. A resource that the guarantee does not name matters only to a gang that reclaims that very resource.
 func (r *rights) shielded(g *cluster.Gang, reclaim bool) bool {
 	if !g.Spec().NotPreemptible {
 		return false
@@ -76,7 +77,8 @@ func (r *rights) findShields(contested resource.Amounts) map[*cluster.Gang]bool 
 		}
 	}
 	slices.SortFunc(gangs, func(a, b *cluster.Gang) int {
-		return cmp.Or(a.NotPreemptibleSince().Compare(b.NotPreemptibleSince()), a.Key().Compare(b.Key()))
+		return cmp.Or(ordering.TrueFirst(a.StartedProtected(), b.StartedProtected()), a.NotPreemptibleSince().Compare(b.NotPreemptibleSince()),
+			a.Key().Compare(b.Key()))
 	})
 	shields, covered := map[*cluster.Gang]bool{}, byQueue{}
 	for _, g := range gangs {
