@@ -46,7 +46,7 @@ func depose(s *scene) {
 	}
 }
 
-// withDevices leaves the next leader claims that are allocated for pods which are not bound.
+// withDevices is for a fault that finds claims allocated to pods which are not bound.
 func withDevices(play func(*scene)) func(*scene) {
 	return func(s *scene) {
 		s.fleet.class = sceneClass

@@ -60,6 +60,7 @@ var upsets = []fault{
 	{name: "node-cordoned-under-a-bind", play: underABind(cordonNode)},
 	{name: "member-deleted-at-the-barrier", play: deleteMemberAtTheBarrier},
 	{name: "member-deleted-and-replaced", play: deleteMemberThatIsReplaced},
+	{name: "member-deleted-with-its-devices", play: withDevices(deleteMemberThatIsReplaced)},
 	{name: "member-deleted-for-good", play: deleteMemberForGood},
 	{name: "default-scheduler-takes-planned-room", play: takePlannedRoom},
 	{name: "default-scheduler-evicts-a-member", play: evictOneMember},

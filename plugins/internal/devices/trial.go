@@ -196,7 +196,24 @@ func (t *Trial) on(node string) (serving []*resourcev1.ResourceSlice, state stru
 			t.describe(structured.MakeDeviceID(slice.Spec.Driver, slice.Spec.Pool.Name, slice.Spec.Devices[i].Name), &state)
 		}
 	}
+	t.addStillUsed(node, state.AllocatedDevices)
 	return serving, state
+}
+
+// addStillUsed keeps a pod's own devices taken for as long as the core has it on the node. Its claims may be freed sooner,
+// while its gang has no slot for them yet.
+func (t *Trial) addStillUsed(node string, taken sets.Set[structured.DeviceID]) {
+	n := t.pods.Node(node)
+	if n == nil {
+		return
+	}
+	for _, p := range n.Pods() {
+		for _, device := range p.Devices.All() {
+			if r := device.Result; t.vacated[p.Object.UID] == 0 && !device.Claim.Named && r != nil && r.ShareID == nil && takes(r) {
+				taken.Insert(idOf(r))
+			}
+		}
+	}
 }
 
 func (t *Trial) describe(id structured.DeviceID, state *structured.AllocatedState) {

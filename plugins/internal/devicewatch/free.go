@@ -15,6 +15,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"muster.dev/muster/plugins/internal/apiclient"
+	"muster.dev/muster/plugins/internal/core/cluster"
 	"muster.dev/muster/plugins/internal/devices"
 )
 
@@ -98,11 +99,7 @@ func (w *Watch) freeIfAbandoned(ctx context.Context, name types.NamespacedName) 
 	if claim == nil {
 		return nil
 	}
-	defer w.config.Update(func() {
-		delete(w.freeing, claim.UID)
-		// At once, so that a gang which is partly bound keeps those devices before another's turn takes them.
-		w.config.State.RetryAll()
-	})
+	defer w.config.Update(func() { w.freed(claim.UID) })
 	ctx, cancel := context.WithTimeout(ctx, apiclient.RequestTimeout)
 	defer cancel()
 	for _, pod := range claim.pods {
@@ -111,6 +108,31 @@ func (w *Watch) freeIfAbandoned(ctx context.Context, name types.NamespacedName) 
 		}
 	}
 	return w.Claims.Free(ctx, claim.ResourceClaim)
+}
+
+// freed tells the core at once, so that a gang which is partly bound keeps those devices before another's turn takes them.
+func (w *Watch) freed(claim types.UID) {
+	delete(w.freeing, claim)
+	w.config.State.RetryAll()
+}
+
+// noteOrphan is for a claim of a pod that is gone. One that was bound has lingered until its devices were free.
+func (w *Watch) noteOrphan(name types.NamespacedName, p *cluster.Pod) {
+	claim := w.catalog.Claim(name)
+	if p.NodeName == "" && claim != nil && claim.Status.Allocation != nil && metav1.IsControlledBy(claim, p.Object) && w.users.RightOf(name).Len() == 0 {
+		w.freeing[claim.UID], w.orphans[name] = claim.Status.Allocation, claim.UID
+	}
+}
+
+func (w *Watch) settleOrphan(name types.NamespacedName) {
+	uid, is := w.orphans[name]
+	if !is {
+		return
+	}
+	if claim := w.catalog.Claim(name); claim == nil || claim.UID != uid || claim.Status.Allocation == nil {
+		delete(w.orphans, name)
+		w.freed(uid)
+	}
 }
 
 // mayRun asks the API server. The watch may be behind, and to take a running pod's devices would be far worse than to wait.

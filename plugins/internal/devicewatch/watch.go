@@ -58,6 +58,8 @@ type Watch struct {
 	// ended has the pods that the core keeps only until their devices are free.
 	ended   sets.Set[types.UID]
 	freeing devices.Freeing
+	// orphans has those of freeing that Kubernetes frees, since their pod was deleted before its bind.
+	orphans map[types.NamespacedName]types.UID
 }
 
 // Start returns a Watch that has to be told of classes, slices, nodes, claims and pods.
@@ -72,7 +74,7 @@ func Start(ctx context.Context, config Config) (*Watch, error) {
 		config: config, ctx: ctx, catalog: devices.NewCatalog(manager, users, config.Features),
 		changed: workqueue.NewTyped[types.NamespacedName](),
 		unused:  workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[types.NamespacedName]()),
-		users:   users, ended: sets.New[types.UID](), freeing: devices.Freeing{},
+		users:   users, ended: sets.New[types.UID](), freeing: devices.Freeing{}, orphans: map[types.NamespacedName]types.UID{},
 	}
 	go w.followClaims(ctx)
 	return w, nil
@@ -175,6 +177,7 @@ func (w *Watch) Lingers(p *cluster.Pod) bool {
 	if !w.catalog.Lingers(p) {
 		w.forget(uid)
 		for _, claim := range devices.ClaimsOf(p.Object) {
+			w.noteOrphan(claim, p)
 			if w.users.RightOf(claim).Len() == 1 {
 				// The last user may have it to itself again.
 				w.changed.Add(claim)
@@ -210,6 +213,7 @@ func (w *Watch) followClaims(ctx context.Context) {
 
 func (w *Watch) claimChanged(name types.NamespacedName) {
 	w.config.Redescribe(workload.ClaimName(name.Namespace, name.Name))
+	w.settleOrphan(name)
 	for _, uid := range sets.List(w.users.RightOf(name)) {
 		if p := w.config.State.Pod(uid); p != nil {
 			w.readAgain(p)
