@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -70,19 +72,16 @@ func TestTheSharedStateUnderChurn(t *testing.T) {
 	}()
 
 	must(t, cluster.RegisterVisibility(ctx, c.visibilityPort))
-	asking, stopAsking := context.WithCancel(ctx)
-	answered := make(chan map[string]int)
-	go func() { answered <- askUntilDone(asking, t, cluster) }()
-	defer func() {
-		stopAsking()
-		counts := <-answered
-		t.Log("answered:", counts)
-		for _, question := range []string{"manifests", "advice", "drain", "nodes"} {
-			if counts[question] == 0 {
-				t.Errorf("no question about %s was answered", question)
-			}
-		}
-	}()
+	// There is advice only for a gang that waits, and this one always will.
+	stuck := randomJob(rand.New(rand.NewPCG(3, 3)), -1)
+	stuck.Name, stuck.Spec.Template.Spec.SchedulerName, stuck.Spec.Template.Spec.NodeSelector = "stuck", "muster", map[string]string{"model": "none"}
+	_, err = cluster.Client.BatchV1().Jobs(metav1.NamespaceDefault).Create(ctx, stuck, metav1.CreateOptions{})
+	must(t, err)
+	var asker sync.WaitGroup
+	var churned atomic.Bool
+	asker.Go(func() { askUntilAnswered(ctx, t, cluster, &churned) })
+	defer asker.Wait()
+	defer churned.Store(true)
 
 	random := rand.New(rand.NewPCG(1, 1))
 	for i := range jobs {
@@ -105,15 +104,16 @@ func TestTheSharedStateUnderChurn(t *testing.T) {
 	}
 }
 
-// askUntilDone puts each kind of question in turn, and counts the answers.
-func askUntilDone(ctx context.Context, t *testing.T, cluster *harness.Cluster) map[string]int {
+// askUntilAnswered puts each kind of question in turn, until the churn is over and each has had an answer. Trials are
+// rationed by the time that they take, so on a slow machine that may be later.
+func askUntilAnswered(ctx context.Context, t *testing.T, cluster *harness.Cluster, churned *atomic.Bool) {
 	const root = "/apis/visibility.muster.dev/v1alpha1/"
 	client, random, answered := cluster.Client.Discovery().RESTClient(), rand.New(rand.NewPCG(2, 2)), map[string]int{}
 	post := func(path, kind, spec string) *rest.Request {
 		return client.Post().AbsPath(root, path).SetHeader("Content-Type", runtime.ContentTypeJSON).
 			Body(fmt.Appendf(nil, `{"apiVersion": "visibility.muster.dev/v1alpha1", "kind": %q, "spec": %s}`, kind, spec))
 	}
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
+	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 10*time.Minute, true, func(ctx context.Context) (bool, error) {
 		job := randomJob(random, jobs)
 		job.SetGroupVersionKind(batchv1.SchemeGroupVersion.WithKind("Job"))
 		manifest, _ := json.Marshal(job) // Any Job can be.
@@ -129,6 +129,9 @@ func askUntilDone(ctx context.Context, t *testing.T, cluster *harness.Cluster) m
 			questions["advice"] = post("namespaces/default/trials", "Trial", fmt.Sprintf(`{"gang": %q}`, line.Items[len(line.Items)-1].Name))
 		}
 		for name, question := range questions {
+			if churned.Load() && answered[name] > 0 {
+				continue
+			}
 			switch err := question.MaxRetries(0).Do(ctx).Error(); {
 			case err == nil:
 				answered[name]++
@@ -138,8 +141,11 @@ func askUntilDone(ctx context.Context, t *testing.T, cluster *harness.Cluster) m
 				t.Errorf("asking about %s: %v", name, err)
 			}
 		}
-	}, 500*time.Millisecond)
-	return answered
+		return churned.Load() && len(answered) == len(questions) && answered["advice"] > 0, nil
+	})
+	if err != nil {
+		t.Errorf("only these questions were answered: %v", answered)
+	}
 }
 
 func randomJob(random *rand.Rand, i int) *batchv1.Job {
