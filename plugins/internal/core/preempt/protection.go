@@ -49,7 +49,8 @@ func (r *rights) guardsRepair(h *hold.Hold, cause Cause) bool {
 
 // shielded reports whether a gang's word that it is not preemptible counts. It does as far as its queue's guarantee
 // covers such gangs, first those that started so and then in the order in which they said so. So neither an edit nor a
-// lowered guarantee protects what is borrowed. A resource that the guarantee does not name matters only to a gang that reclaims that very resource.
+// lowered guarantee protects what is borrowed. A resource that the guarantee does not name matters only to a gang that
+// reclaims that very resource.
 func (r *rights) shielded(g *cluster.Gang, reclaim bool) bool {
 	if !g.Spec().NotPreemptible {
 		return false
