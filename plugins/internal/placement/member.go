@@ -40,8 +40,9 @@ type member struct {
 	info *framework.PodInfo
 	// placed is the last pod that this search has served.
 	placed *framework.PodInfo
-	// spent has the domains of its spread that have got a pod since PreFilter.
-	spent sets.Set[domain]
+	// layout is nil for a pod with no hard spread. spent marks its domains that have got a pod since PreFilter, and is nil until one has.
+	layout *layout
+	spent  []bool
 	// rejected is set if no node needs looking at.
 	rejected *fwk.Status
 	// among is nil for all nodes.
@@ -60,7 +61,7 @@ type member struct {
 
 func (t *Trial) member(w fit.Wish) *member {
 	p, among := w.Pod, w.Among
-	m := &member{Trial: t, pod: p.Object, shape: p.Shape, state: framework.NewCycleState(), spent: sets.New[domain]()}
+	m := &member{Trial: t, pod: p.Object, shape: p.Shape, state: framework.NewCycleState()}
 	if t.Demand != nil {
 		m.costIn = t.Demand.Costs(p)
 	}
@@ -76,7 +77,7 @@ func (t *Trial) member(w fit.Wish) *member {
 		m.pod = devices.WithoutClaims(m.pod)
 	}
 	m.state.Write(trialKey, trialMark{})
-	named, status, _ := t.profile.RunPreFilterPlugins(t.ctx, m.state, m.pod)
+	named, status := m.preFilter()
 	if !status.IsSuccess() {
 		m.rejected = status
 		return m
@@ -125,7 +126,7 @@ func (m *member) choose(except func(string) bool) (node int32, found bool) {
 	var sample []fwk.NodeInfo
 	for i := range m.candidates() {
 		info := m.infos[i]
-		if except != nil && except(info.Node().Name) || m.inSpentDomain(info.Node()) || m.fullFilter(i) != nil {
+		if m.inSpentDomain(i) || except != nil && except(info.Node().Name) || m.fullFilter(i) != nil {
 			continue
 		}
 		if len(m.among) == 1 || m.prescore(info) && len(m.scores) == 0 && m.table != nil {
@@ -209,20 +210,21 @@ func (m *member) localFilter(i int32) *fwk.Status {
 	if r.known {
 		return r.status
 	}
-	info := m.seen(i)
-	m.state.SetSkipFilterPlugins(m.localFilters)
-	status := m.profile.RunFilterPlugins(m.ctx, m.state, m.pod, info)
-	if status.IsSuccess() {
-		status = m.score(r, info)
+	if !r.judged {
+		info := m.seen(i)
+		m.state.SetSkipFilterPlugins(m.localFilters)
+		if r.status = m.profile.RunFilterPlugins(m.ctx, m.state, m.pod, info); r.status.IsSuccess() {
+			r.status = m.score(r, info)
+		}
 	}
-	if status == nil && m.Demand != nil && !r.priced {
+	if r.judged, r.known = true, true; r.status != nil {
+		return r.status
+	}
+	if m.Demand != nil && !r.priced {
 		r.cost = m.cost(i)
 	}
-	r.known, r.status = true, status
-	if status == nil {
-		heap.Push(m.table, i)
-	}
-	return status
+	heap.Push(m.table, i)
+	return nil
 }
 
 // fullFilter runs whatever localFilter has left out.

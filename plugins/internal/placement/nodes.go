@@ -29,7 +29,9 @@ type Nodes struct {
 	recent *lru.Cache
 	tables map[tableKey]*table
 	// rooms serves the costs of all tables.
-	rooms []room
+	rooms     []room
+	tenancies []tenancy
+	layouts   map[layoutKey]*layout
 	// held is what the holds keep of each node.
 	held hold.Follower
 	// phantoms numbers the pods that trials make up.
@@ -54,12 +56,14 @@ func NewNodes(snapshot *cache.Snapshot) *Nodes {
 }
 
 // Reset is for a node that comes or goes, or a change that affects all of them.
-func (n *Nodes) Reset() { n.infos, n.index, n.rooms, n.tables, n.recent = nil, nil, nil, nil, nil }
+func (n *Nodes) Reset() {
+	n.infos, n.index, n.rooms, n.tables, n.recent, n.tenancies, n.layouts = nil, nil, nil, nil, nil, nil, nil
+}
 
 // Touch is for a change to a node or its pods.
 func (n *Nodes) Touch(name string) {
 	if i, known := n.index[name]; known {
-		n.rooms[i].known = false
+		n.rooms[i].known, n.tenancies[i].known = false, false
 		for _, t := range n.tables {
 			t.invalidate(i)
 		}
@@ -77,7 +81,10 @@ type Aids struct {
 // Trial begins one. The snapshot has to be up to date, and stay untouched by others until the trial is undone.
 func (n *Nodes) Trial(ctx context.Context, plugins framework.Framework, aids Aids) *Trial {
 	if aids.Demand != nil && aids.Demand.Revise() {
-		n.Reset()
+		clear(n.rooms)
+		for _, t := range n.tables {
+			t.forgetCosts()
+		}
 	}
 	if n.infos == nil {
 		list, _ := n.snapshot.List() // It never fails.
@@ -86,6 +93,7 @@ func (n *Nodes) Trial(ctx context.Context, plugins framework.Framework, aids Aid
 			n.infos[i], n.index[info.Node().Name] = info.(*framework.NodeInfo), int32(i)
 		}
 		n.rooms, n.tables = make([]room, len(list)), map[tableKey]*table{}
+		n.tenancies, n.layouts = make([]tenancy, len(list)), map[layoutKey]*layout{}
 		n.recent = lru.NewWithEvictionFunc(min(maxTables, 1+maxRows/(1+len(list))), func(key lru.Key, _ any) { delete(n.tables, key.(tableKey)) })
 	}
 	p := n.profiles[plugins.ProfileName()]

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
@@ -29,6 +30,8 @@ type profile struct {
 	framework.Framework
 	entangledFilters, entangledScores []string
 	known                             bool
+	// spread is the plugin PodTopologySpread, if it has a PreFilter here and the profile is known.
+	spread fwk.PreFilterPlugin
 }
 
 func newProfile(plugins framework.Framework) *profile {
@@ -41,7 +44,13 @@ func newProfile(plugins framework.Framework) *profile {
 		return names
 	}
 	listed := plugins.ListPlugins()
-	return &profile{plugins, entangled(listed.Filter), entangled(listed.Score), Known(plugins)}
+	p := &profile{Framework: plugins, entangledFilters: entangled(listed.Filter), entangledScores: entangled(listed.Score), known: Known(plugins)}
+	if p.known && slices.Contains(entangled(listed.PreFilter), names.PodTopologySpread) {
+		// No other method of a framework hands out these plugins.
+		all := plugins.EnqueueExtensions()
+		p.spread = all[slices.IndexFunc(all, func(e fwk.EnqueueExtensions) bool { return e.Name() == names.PodTopologySpread })].(fwk.PreFilterPlugin)
+	}
+	return p
 }
 
 // Known means that all plugins which could refuse a pod its node are local or stock.

@@ -42,8 +42,10 @@ func (m *member) score(r *row, info fwk.NodeInfo) *fwk.Status {
 	}
 	if rescale {
 		clear(t.totals)
-		for _, i := range t.ranking {
-			m.weigh(&t.rows[i])
+		for i := range t.rows {
+			if other := &t.rows[i]; other.judged && other.status == nil {
+				m.weigh(other)
+			}
 		}
 		heap.Init(t)
 	}

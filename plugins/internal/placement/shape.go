@@ -57,6 +57,15 @@ func localShape(p *cluster.Pod) uint64 {
 	return Shape(&pod)
 }
 
+// selection is the same for pods whose selectors and node affinity are.
+func selection(pod *corev1.Pod) uint64 {
+	spec := corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector}
+	if affinity := pod.Spec.Affinity; affinity != nil {
+		spec.Affinity = &corev1.Affinity{NodeAffinity: affinity.NodeAffinity}
+	}
+	return Shape(&corev1.Pod{Spec: spec})
+}
+
 func containerShapes(containers []corev1.Container) []corev1.Container {
 	shapes := make([]corev1.Container, len(containers))
 	for i, c := range containers {

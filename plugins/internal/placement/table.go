@@ -37,8 +37,8 @@ type row struct {
 	// liking is the part of total that the pod itself asks for, and cost is what it would waste. Both are zero without packing.
 	total, liking, cost int64
 	rank                int32
-	// queued means that the node is in unknown, and priced that cost is up to date.
-	known, queued, priced bool
+	// judged means that status and raw are up to date, priced that cost is, and known that all is. queued means that the node is in unknown.
+	judged, priced, known, queued bool
 }
 
 type price struct {
@@ -59,12 +59,21 @@ func (t *table) invalidate(node int32) {
 	if r.known && r.status == nil {
 		heap.Remove(t, int(r.rank))
 	}
-	if r.priced = false; r.known || !r.queued {
+	if r.judged, r.priced = false, false; r.known || !r.queued {
 		r.known, r.queued, t.unknown = false, true, append(t.unknown, node)
 	}
 	if len(t.unknown) > 2*len(t.rows) {
 		t.compact()
 	}
+}
+
+// forgetCosts keeps what the plugins have said.
+func (t *table) forgetCosts() {
+	for i := range t.rows {
+		t.rows[i].priced, t.rows[i].known = false, false
+	}
+	t.priced, t.ranking = t.priced[:0], t.ranking[:0]
+	t.compact()
 }
 
 func (t *table) compact() {

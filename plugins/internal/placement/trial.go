@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -28,6 +29,8 @@ type Trial struct {
 	log      []step
 	// last is the search for the pod that was placed last, if nothing else has changed since.
 	last *member
+	// selected is nil until selectedKeys is asked.
+	selected sets.Set[string]
 }
 
 var _ fit.Placer = (*Trial)(nil)
@@ -53,7 +56,7 @@ func (t *Trial) Place(w fit.Wish) (fit.Placed, bool) {
 		m = t.member(w)
 	}
 	i, found := m.choose(w.Except)
-	if !found && len(m.spent) > 0 {
+	if !found && m.spent != nil {
 		m = t.member(w)
 		i, found = m.choose(w.Except)
 	}
@@ -112,6 +115,7 @@ func (t *Trial) assume(s *step, info *framework.PodInfo) bool {
 		return false
 	}
 	s.added = info.Pod
+	t.noteSelectors(info)
 	return true
 }
 
@@ -155,6 +159,7 @@ func (t *Trial) undo(s *step) {
 		generation := info.Generation
 		info.AddPodInfo(s.removed)
 		info.Generation = generation
+		t.noteSelectors(s.removed)
 	}
 	if s.added != nil {
 		if err := t.snapshot.ForgetPod(klog.FromContext(t.ctx), s.added); err != nil {

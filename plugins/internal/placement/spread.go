@@ -1,0 +1,127 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+)
+
+// The spread plugin's PreFilter reads every node and pod, to learn which domains there are and how many matching pods each has.
+// It comes to the same from the nodes that may have such pods, and one of each kind of the others.
+
+// maxLayouts bounds their memory: one takes 5 bytes a node.
+const maxLayouts = 64
+
+// layout is the nodes as a pod's spread constraints see them.
+type layout struct {
+	// domains has each node's domain, for each constraint. They are numbered from zero to size, and no two constraints share one.
+	domains [][]int32
+	size    int
+	// typical marks the first of the nodes that have the same domains and taints, and that the pod's node affinity judges alike.
+	typical []bool
+}
+
+type layoutKey struct {
+	selection    uint64
+	topologyKeys string
+}
+
+func isHard(c corev1.TopologySpreadConstraint) bool {
+	return c.WhenUnsatisfiable == corev1.DoNotSchedule
+}
+
+// layoutFor is good until a node changes.
+func (n *Nodes) layoutFor(pod *corev1.Pod) *layout {
+	n.takeCensus()
+	var keys []string
+	for _, c := range pod.Spec.TopologySpreadConstraints {
+		keys = append(keys, c.TopologyKey)
+	}
+	key := layoutKey{selection(pod), strings.Join(keys, " ")}
+	if n.layouts[key] == nil {
+		if len(n.layouts) == maxLayouts {
+			clear(n.layouts)
+		}
+		n.layouts[key] = n.newLayout(keys, nodeaffinity.GetRequiredNodeAffinity(pod))
+	}
+	return n.layouts[key]
+}
+
+func (n *Nodes) newLayout(keys []string, affinity nodeaffinity.RequiredNodeAffinity) *layout {
+	type domain struct {
+		constraint int
+		value      string
+		labelled   bool
+	}
+	l := &layout{domains: make([][]int32, len(keys)), typical: make([]bool, len(n.infos))}
+	numbers, kinds := map[domain]int32{}, map[string]bool{}
+	for i, info := range n.infos {
+		node := info.Node()
+		admitted, _ := affinity.Match(node) // The plugin, too, takes an error for no match.
+		kind := fmt.Append(nil, admitted)
+		for c, key := range keys {
+			d := domain{constraint: c}
+			d.value, d.labelled = node.Labels[key]
+			if _, known := numbers[d]; !known {
+				numbers[d] = int32(len(numbers))
+			}
+			l.domains[c], kind = append(l.domains[c], numbers[d]), fmt.Append(kind, " ", numbers[d])
+		}
+		for _, taint := range node.Spec.Taints {
+			kind = fmt.Append(kind, " ", taint.ToString())
+		}
+		l.typical[i], kinds[string(kind)] = !kinds[string(kind)], true
+	}
+	l.size = len(numbers)
+	return l
+}
+
+// preFilter runs the profile's PreFilter plugins.
+func (m *member) preFilter() (*fwk.PreFilterResult, *fwk.Status) {
+	hard := slices.ContainsFunc(m.pod.Spec.TopologySpreadConstraints, isHard)
+	if hard {
+		m.layout = m.layoutFor(m.pod)
+	}
+	if !hard || m.profile.spread == nil {
+		named, status, _ := m.profile.RunPreFilterPlugins(m.ctx, m.state, m.pod)
+		return named, status
+	}
+	named, status, _ := m.profile.RunPreFilterPlugins(m.ctx, m.state, withSoftSpread(m.pod))
+	if !status.IsSuccess() {
+		return nil, status
+	}
+	_, status = m.profile.spread.PreFilter(m.ctx, m.state, m.pod, m.nodesToCount())
+	if status.IsSkip() {
+		return named, nil
+	}
+	m.state.GetSkipFilterPlugins().Delete(names.PodTopologySpread)
+	return named, status
+}
+
+// withSoftSpread has the plugin skip its PreFilter. With no constraints at all, it would count for the profile's default ones.
+func withSoftSpread(pod *corev1.Pod) *corev1.Pod {
+	soft := *pod
+	soft.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{WhenUnsatisfiable: corev1.ScheduleAnyway}}
+	return &soft
+}
+
+func (m *member) nodesToCount() (nodes []fwk.NodeInfo) {
+	counts := slices.Clone(m.layout.typical)
+	for _, c := range m.pod.Spec.TopologySpreadConstraints {
+		matches := mayMatch(c.LabelSelector)
+		for i := range counts {
+			counts[i] = counts[i] || matches(&m.tenancies[i])
+		}
+	}
+	for i, counted := range counts {
+		if counted {
+			nodes = append(nodes, m.infos[i])
+		}
+	}
+	return nodes
+}
