@@ -2,9 +2,13 @@ package scheduler
 
 import (
 	"encoding/json"
+	"iter"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -12,6 +16,9 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
 
+	"muster.dev/muster/plugins/internal/core/cluster"
+	"muster.dev/muster/plugins/internal/core/engine"
+	"muster.dev/muster/plugins/internal/core/quota"
 	"muster.dev/muster/plugins/internal/workload"
 )
 
@@ -62,4 +69,27 @@ func TestALeaderThatHasLostItsLeaseStopsItsWritesAndTakesNoTurn(t *testing.T) {
 	if f.term.Err() == nil {
 		t.Error("the context of its writes has not ended")
 	}
+}
+
+func TestANewLeaderAwaitsTheQueueOfAGangThatHasJustBeenBound(t *testing.T) {
+	f := newFixture(t)
+	f.state = engine.New(func(cluster.GangKey, iter.Seq[*cluster.Pod]) cluster.GangSpec {
+		return cluster.GangSpec{Queue: "late", Minimum: 2, Desired: -1}
+	})
+	synctest.Test(t, func(t *testing.T) {
+		f.gang("half-bound", 1, 2, running)
+		f.gang("half-bound", 1, 2)
+		var done atomic.Bool
+		go func() {
+			f.awaitOwners(t.Context())
+			done.Store(true)
+		}()
+		if time.Sleep(ownerPatience / 2); done.Load() {
+			t.Error("it did not wait for the queue")
+		}
+		f.update(func() { f.state.SetQueue(quota.DefaultSpec("late")) })
+		if time.Sleep(2 * syncPoll); !done.Load() {
+			t.Error("it still waits, though the queue is known")
+		}
+	})
 }
