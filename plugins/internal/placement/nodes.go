@@ -28,6 +28,8 @@ type Nodes struct {
 	index  map[string]int32
 	recent *lru.Cache
 	tables map[tableKey]*table
+	// touched has the nodes that changed lately. A table reads it when it is next used, so a change need not visit them all.
+	touched []int32
 	// rooms serves the costs of all tables.
 	rooms     []room
 	tenancies []tenancy
@@ -57,16 +59,21 @@ func NewNodes(snapshot *cache.Snapshot) *Nodes {
 
 // Reset is for a node that comes or goes, or a change that affects all of them.
 func (n *Nodes) Reset() {
-	n.infos, n.index, n.rooms, n.tables, n.recent, n.tenancies, n.layouts = nil, nil, nil, nil, nil, nil, nil
+	n.infos, n.index, n.rooms, n.tables, n.recent, n.touched, n.tenancies, n.layouts = nil, nil, nil, nil, nil, nil, nil, nil
 }
 
 // Touch is for a change to a node or its pods.
 func (n *Nodes) Touch(name string) {
 	if i, known := n.index[name]; known {
 		n.rooms[i].known, n.tenancies[i].known = false, false
+		n.touched = append(n.touched, i)
+	}
+	if len(n.touched) > len(n.infos) {
 		for _, t := range n.tables {
-			t.invalidate(i)
+			t.catchUp(n.touched)
+			t.heard = 0
 		}
+		n.touched = n.touched[:0]
 	}
 }
 
@@ -110,6 +117,7 @@ func (n *Nodes) table(key tableKey) *table {
 		n.recent.Add(key, nil)
 		n.tables[key] = newTable(len(n.infos))
 	}
+	n.tables[key].catchUp(n.touched)
 	return n.tables[key]
 }
 

@@ -111,18 +111,19 @@ func TestSpreadAndAntiAffinityHoldAsIfEveryMemberCountedAllPods(t *testing.T) {
 	})
 }
 
-func TestSpreadCountsOneNodeOfEachZoneAndThoseWithSiblings(t *testing.T) {
+func TestSpreadCountsOneNodeOfEachKindAndThoseWithSiblings(t *testing.T) {
 	b := newBench(t.Context(), t)
 	for i := range 30 {
 		b.addNode(8, 8, strconv.Itoa(i/10))
 	}
+	b.addNode(8, 8, "0", corev1.Taint{Key: "x", Effect: corev1.TaintEffectNoSchedule})
 	b.run(b.member("a", 0, nil), "node-30")
 	b.run(b.member("b", 0, nil), "node-29")
 	m := b.trial().member(fit.Wish{Pod: b.member("a", 1, func(s *corev1.PodSpec) {
 		s.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: "zone", WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: sameApp}}
 	})})
-	if counted := m.nodesToCount(); m.profile.spread == nil || len(counted) != 4 {
-		t.Errorf("the plugin %v counts %d nodes, want 4", m.profile.spread, len(counted))
+	if counted := m.nodesToCount(); m.profile.spread == nil || len(counted) != 5 {
+		t.Errorf("the plugin %v counts %d nodes, want one of each zone, the tainted one and the sibling's", m.profile.spread, len(counted))
 	}
 }
 

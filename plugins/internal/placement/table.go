@@ -25,6 +25,8 @@ type table struct {
 	totals map[rawScores]int64
 	// surveyed is the last trial that looked at a fresh sample of the nodes.
 	surveyed uint64
+	// heard is how many of the touched nodes it has caught up with.
+	heard int
 }
 
 // rawScores has room for every local score.
@@ -52,6 +54,13 @@ func newTable(nodes int) *table {
 		t.rows[i].queued, t.unknown[i] = true, int32(nodes-1-i)
 	}
 	return t
+}
+
+func (t *table) catchUp(touched []int32) {
+	for _, node := range touched[t.heard:] {
+		t.invalidate(node)
+	}
+	t.heard = len(touched)
 }
 
 func (t *table) invalidate(node int32) {

@@ -111,6 +111,7 @@ func (m *member) turnTo(w fit.Wish) {
 	if m.pod, m.among = w.Pod.Object, m.indexes(w.Among); w.Pod.Phantom {
 		m.pod = m.phantom(w.Pod.Object)
 	}
+	m.table.catchUp(m.touched)
 	node := m.index[m.placed.Pod.Spec.NodeName]
 	if slices.Contains(m.filters, names.PodTopologySpread) {
 		if m.spent == nil {
