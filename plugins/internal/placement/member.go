@@ -43,6 +43,8 @@ type member struct {
 	// layout is nil for a pod with no hard spread. spent marks its domains that have got a pod since PreFilter, and is nil until one has.
 	layout *layout
 	spent  []bool
+	// inexact means that PreFilter had other counts, or a pod with other labels. That may hide nodes, and says nothing of nominated pods.
+	inexact bool
 	// rejected is set if no node needs looking at.
 	rejected *fwk.Status
 	// among is nil for all nodes.
@@ -60,6 +62,8 @@ type member struct {
 }
 
 func (t *Trial) member(w fit.Wish) *member {
+	// Its table may take the place of the last one's.
+	t.last = nil
 	p, among := w.Pod, w.Among
 	m := &member{Trial: t, pod: p.Object, shape: p.Shape, state: framework.NewCycleState()}
 	if t.Demand != nil {
@@ -126,7 +130,13 @@ func (m *member) choose(except func(string) bool) (node int32, found bool) {
 	var sample []fwk.NodeInfo
 	for i := range m.candidates() {
 		info := m.infos[i]
-		if m.inSpentDomain(i) || except != nil && except(info.Node().Name) || m.fullFilter(i) != nil {
+		if m.inSpentDomain(i) || except != nil && except(info.Node().Name) {
+			continue
+		}
+		if m.inexact && m.hasNominees(info) {
+			return 0, false
+		}
+		if m.fullFilter(i) != nil {
 			continue
 		}
 		if len(m.among) == 1 || m.prescore(info) && len(m.scores) == 0 && m.table != nil {
@@ -217,7 +227,8 @@ func (m *member) localFilter(i int32) *fwk.Status {
 			r.status = m.score(r, info)
 		}
 	}
-	if r.judged, r.known = true, true; r.status != nil {
+	r.judged, r.known = true, true
+	if r.status != nil {
 		return r.status
 	}
 	if m.Demand != nil && !r.priced {
@@ -227,13 +238,17 @@ func (m *member) localFilter(i int32) *fwk.Status {
 	return nil
 }
 
+// hasNominees means that another profile of this process has preempted there.
+func (m *member) hasNominees(info fwk.NodeInfo) bool {
+	return len(m.profile.NominatedPodsForNode(info.Node().Name)) > 0
+}
+
 // fullFilter runs whatever localFilter has left out.
 func (m *member) fullFilter(i int32) (status *fwk.Status) {
 	info := m.infos[i]
 	m.state.SetSkipFilterPlugins(m.allFilters)
 	switch {
-	case len(m.profile.NominatedPodsForNode(info.Node().Name)) > 0:
-		// Another profile of this process has preempted there.
+	case m.hasNominees(info):
 		status = m.profile.RunFilterPluginsWithNominatedPods(m.ctx, m.state, m.pod, m.seen(i))
 	case m.table == nil || len(m.filters) > 0:
 		status = m.profile.RunFilterPlugins(m.ctx, m.state, m.pod, m.seen(i))

@@ -28,12 +28,12 @@ type Nodes struct {
 	index  map[string]int32
 	recent *lru.Cache
 	tables map[tableKey]*table
-	// touched has the nodes that changed lately. A table reads it when it is next used, so a change need not visit them all.
+	// touched has the nodes that changed lately. Each table takes them in a batch, which is far quicker than one by one.
 	touched []int32
 	// rooms serves the costs of all tables.
-	rooms     []room
-	tenancies []tenancy
-	layouts   map[layoutKey]*layout
+	rooms    []room
+	censuses []census
+	layouts  layouts
 	// held is what the holds keep of each node.
 	held hold.Follower
 	// phantoms numbers the pods that trials make up.
@@ -58,14 +58,12 @@ func NewNodes(snapshot *cache.Snapshot) *Nodes {
 }
 
 // Reset is for a node that comes or goes, or a change that affects all of them.
-func (n *Nodes) Reset() {
-	n.infos, n.index, n.rooms, n.tables, n.recent, n.touched, n.tenancies, n.layouts = nil, nil, nil, nil, nil, nil, nil, nil
-}
+func (n *Nodes) Reset() { n.infos, n.tables = nil, nil }
 
 // Touch is for a change to a node or its pods.
 func (n *Nodes) Touch(name string) {
 	if i, known := n.index[name]; known {
-		n.rooms[i].known, n.tenancies[i].known = false, false
+		n.rooms[i].known, n.censuses[i].known, n.layouts.checked[i] = false, false, false
 		n.touched = append(n.touched, i)
 	}
 	if len(n.touched) > len(n.infos) {
@@ -75,6 +73,22 @@ func (n *Nodes) Touch(name string) {
 		}
 		n.touched = n.touched[:0]
 	}
+}
+
+// list starts anew from the snapshot. It keeps the censuses, which take longest to make.
+func (n *Nodes) list() {
+	list, _ := n.snapshot.List() // It never fails.
+	index, censuses := make(map[string]int32, len(list)), make([]census, len(list))
+	n.infos = make([]*framework.NodeInfo, len(list))
+	for i, info := range list {
+		n.infos[i], index[info.Node().Name] = info.(*framework.NodeInfo), int32(i)
+		if was, known := n.index[info.Node().Name]; known {
+			censuses[i] = n.censuses[was]
+		}
+	}
+	n.index, n.censuses, n.layouts = index, censuses, newLayouts(len(list))
+	n.rooms, n.tables, n.touched = make([]room, len(list)), map[tableKey]*table{}, nil
+	n.recent = lru.NewWithEvictionFunc(min(maxTables, 1+maxRows/(1+len(list))), func(key lru.Key, _ any) { delete(n.tables, key.(tableKey)) })
 }
 
 // Aids is what a trial has beside its profile's plugins. Either may be nil.
@@ -94,14 +108,7 @@ func (n *Nodes) Trial(ctx context.Context, plugins framework.Framework, aids Aid
 		}
 	}
 	if n.infos == nil {
-		list, _ := n.snapshot.List() // It never fails.
-		n.infos, n.index = make([]*framework.NodeInfo, len(list)), make(map[string]int32, len(list))
-		for i, info := range list {
-			n.infos[i], n.index[info.Node().Name] = info.(*framework.NodeInfo), int32(i)
-		}
-		n.rooms, n.tables = make([]room, len(list)), map[tableKey]*table{}
-		n.tenancies, n.layouts = make([]tenancy, len(list)), map[layoutKey]*layout{}
-		n.recent = lru.NewWithEvictionFunc(min(maxTables, 1+maxRows/(1+len(list))), func(key lru.Key, _ any) { delete(n.tables, key.(tableKey)) })
+		n.list()
 	}
 	p := n.profiles[plugins.ProfileName()]
 	if p == nil {

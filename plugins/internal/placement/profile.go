@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 )
 
 var (
@@ -30,8 +30,8 @@ type profile struct {
 	framework.Framework
 	entangledFilters, entangledScores []string
 	known                             bool
-	// spread is the plugin PodTopologySpread, if it has a PreFilter here and the profile is known.
-	spread fwk.PreFilterPlugin
+	// spread is nil if it has no PreFilter here, or if any plugin that filters or scores is not known.
+	spread *podtopologyspread.PodTopologySpread
 }
 
 func newProfile(plugins framework.Framework) *profile {
@@ -45,10 +45,13 @@ func newProfile(plugins framework.Framework) *profile {
 	}
 	listed := plugins.ListPlugins()
 	p := &profile{Framework: plugins, entangledFilters: entangled(listed.Filter), entangledScores: entangled(listed.Score), known: Known(plugins)}
-	if p.known && slices.Contains(entangled(listed.PreFilter), names.PodTopologySpread) {
+	if p.known && stock.HasAll(p.entangledScores...) && slices.Contains(entangled(listed.PreFilter), names.PodTopologySpread) {
 		// No other method of a framework hands out these plugins.
-		all := plugins.EnqueueExtensions()
-		p.spread = all[slices.IndexFunc(all, func(e fwk.EnqueueExtensions) bool { return e.Name() == names.PodTopologySpread })].(fwk.PreFilterPlugin)
+		for _, plugin := range plugins.EnqueueExtensions() {
+			if spread, is := plugin.(*podtopologyspread.PodTopologySpread); is {
+				p.spread = spread
+			}
+		}
 	}
 	return p
 }

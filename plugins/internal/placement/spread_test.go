@@ -27,6 +27,12 @@ func (b *bench) run(p *cluster.Pod, node string) {
 	b.nodes.Touch(node)
 }
 
+func (b *bench) nominate(p *cluster.Pod, node string) {
+	p.Object.Spec.SchedulerName, p.Object.Status.NominatedNodeName = corev1.DefaultSchedulerName, node
+	b.must(b.pods.Add(p.Object))
+	b.queue.Add(b.ctx, p.Object)
+}
+
 func repelling(selector *metav1.LabelSelector, key string) func(*corev1.PodSpec) {
 	return func(s *corev1.PodSpec) {
 		s.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
@@ -104,8 +110,12 @@ func TestSpreadAndAntiAffinityHoldAsIfEveryMemberCountedAllPods(t *testing.T) {
 			if trial.Undo(0); node != "" {
 				b.run(last, node)
 			}
+			changed := rapid.SampledFrom(b.nodes.infos).Draw(t, "node").Node()
+			if rapid.IntRange(0, 5).Draw(t, "a node comes") == 5 {
+				b.addNode(16, 0, "0")
+			}
 			if rapid.Bool().Draw(t, "a node changes") {
-				b.editNode(t, rapid.SampledFrom(b.nodes.infos).Draw(t, "node").Node())
+				b.editNode(t, changed)
 			}
 		}
 	})
@@ -120,7 +130,10 @@ func TestSpreadCountsOneNodeOfEachKindAndThoseWithSiblings(t *testing.T) {
 	b.run(b.member("a", 0, nil), "node-30")
 	b.run(b.member("b", 0, nil), "node-29")
 	m := b.trial().member(fit.Wish{Pod: b.member("a", 1, func(s *corev1.PodSpec) {
-		s.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: "zone", WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: sameApp}}
+		s.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+			{MaxSkew: 1, TopologyKey: "zone", WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: sameApp},
+			{MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: sameApp},
+		}
 	})})
 	if counted := m.nodesToCount(); m.profile.spread == nil || len(counted) != 5 {
 		t.Errorf("the plugin %v counts %d nodes, want one of each zone, the tainted one and the sibling's", m.profile.spread, len(counted))
@@ -149,5 +162,20 @@ func TestIndexedMembersShareOneCountUnlessAPodSelectsByTheIndex(t *testing.T) {
 	trial.Undo(0)
 	if second, third := place(trial, b.member("a", 1, apart)), place(trial, b.member("a", 2, apart)); second == "" || third != "" {
 		t.Errorf("the members went to %q and %q, but a pod keeps the last out of the zone", second, third)
+	}
+}
+
+func TestANominatedPodRepelsOnlyTheMemberWithTheIndexThatItSelects(t *testing.T) {
+	for index, want := range []string{"node-2 node-1", "node-1 node-3"} {
+		b := newBench(t.Context(), t)
+		for _, cpus := range []int{64, 8, 4} {
+			b.addNode(cpus, 0, "a")
+		}
+		nominee := b.member("b", 0, repelling(&metav1.LabelSelector{MatchLabels: map[string]string{"index": strconv.Itoa(index)}}, corev1.LabelHostname))
+		b.nominate(nominee, []string{"node-1", "node-2"}[index])
+		trial, apart := b.trial(), repelling(sameApp, corev1.LabelHostname)
+		if got := place(trial, b.member("a", 0, apart)) + " " + place(trial, b.member("a", 1, apart)); got != want {
+			t.Errorf("with member %d repelled, they went to %q, want %q", index, got, want)
+		}
 	}
 }

@@ -68,7 +68,8 @@ func (t *table) invalidate(node int32) {
 	if r.known && r.status == nil {
 		heap.Remove(t, int(r.rank))
 	}
-	if r.judged, r.priced = false, false; r.known || !r.queued {
+	r.judged, r.priced = false, false
+	if r.known || !r.queued {
 		r.known, r.queued, t.unknown = false, true, append(t.unknown, node)
 	}
 	if len(t.unknown) > 2*len(t.rows) {

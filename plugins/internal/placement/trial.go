@@ -56,7 +56,7 @@ func (t *Trial) Place(w fit.Wish) (fit.Placed, bool) {
 		m = t.member(w)
 	}
 	i, found := m.choose(w.Except)
-	if !found && m.spent != nil {
+	if !found && m.inexact {
 		m = t.member(w)
 		i, found = m.choose(w.Except)
 	}

@@ -13,11 +13,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"pgregory.net/rapid"
 
@@ -42,6 +44,8 @@ type bench struct {
 	t       rapid.TB
 	ctx     context.Context
 	cache   cache.Cache
+	queue   queue.SchedulingQueue
+	pods    toolscache.Store
 	plugins framework.Framework
 	nodes   *Nodes
 	serial  int
@@ -49,13 +53,17 @@ type bench struct {
 
 func newBench(ctx context.Context, t rapid.TB) *bench {
 	client := fake.NewClientset()
-	sched, err := scheduler.New(ctx, client, scheduler.NewInformerFactory(client, 0, nil), nil,
+	informers := scheduler.NewInformerFactory(client, 0, nil)
+	sched, err := scheduler.New(ctx, client, informers, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} })
 	if err != nil {
 		t.Fatal(err)
 	}
 	plugins := sched.Profiles[corev1.DefaultSchedulerName]
-	return &bench{t: t, ctx: ctx, cache: sched.Cache, plugins: plugins, nodes: NewNodes(plugins.SnapshotSharedLister().(*cache.Snapshot))}
+	return &bench{
+		t: t, ctx: ctx, cache: sched.Cache, queue: sched.SchedulingQueue, pods: informers.Core().V1().Pods().Informer().GetStore(),
+		plugins: plugins, nodes: NewNodes(plugins.SnapshotSharedLister().(*cache.Snapshot)),
+	}
 }
 
 func (b *bench) must(err error) {

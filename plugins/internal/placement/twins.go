@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
@@ -44,11 +43,8 @@ func (m *member) labelledAlike(twin *corev1.Pod) bool {
 		other, hasToo := twin.Labels[key]
 		return own != other || has != hasToo
 	}
-	if len(twin.Spec.TopologySpreadConstraints) == 0 {
-		// The profile's default constraints apply to a pod that a Service selects.
-		if _, status := m.profile.spread.PreFilter(m.ctx, framework.NewCycleState(), twin, nil); !status.IsSkip() {
-			return false
-		}
+	if len(twin.Spec.TopologySpreadConstraints) == 0 && m.spreadsByDefault(twin) {
+		return false
 	}
 	for _, c := range twin.Spec.TopologySpreadConstraints {
 		selector, err := metav1.LabelSelectorAsSelector(c.LabelSelector)
@@ -108,6 +104,7 @@ func spreadsEvenly(pod *corev1.Pod) bool {
 
 // turnTo follows the placement of the last pod.
 func (m *member) turnTo(w fit.Wish) {
+	m.inexact = m.inexact || slices.Contains(m.filters, names.PodTopologySpread) || !maps.Equal(m.pod.Labels, w.Pod.Object.Labels)
 	if m.pod, m.among = w.Pod.Object, m.indexes(w.Among); w.Pod.Phantom {
 		m.pod = m.phantom(w.Pod.Object)
 	}
