@@ -84,6 +84,10 @@ func (h *history) unusedRoom(gangs map[*pod]*gang, victim *pod) (suspicion, bool
 		waited := func(m *pod) bool { return m.arrived <= victim.evicted && m.bound >= victim.evicted }
 		return gangs[p] != g && p.outranks(victim) && (p.node == victim.node || slices.ContainsFunc(gangs[p].members, waited))
 	}
+	// Room may come free by itself a moment after the decision, and then the preemptor's binds race the victims' marks.
+	if h.anyBound(victim.evicted-time.Second, victim.evicted, func(p *pod) bool { return p.nominated && gangs[p] != g && p.outranks(victim) }) {
+		return suspicion{}, false
+	}
 	due := victim.evicted + h.Patience
 	message := "evicted, but no gang that could evict it started within " + h.Patience.String() + " of the victims' exit"
 	if i := slices.IndexFunc(g.members, func(m *pod) bool {

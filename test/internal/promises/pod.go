@@ -60,6 +60,8 @@ type pod struct {
 	// exposed means that at some time it did not ask for protection itself.
 	exposed bool
 
+	// nominated means that room was made for it at some time.
+	nominated bool
 	// critical means that it is never a victim.
 	critical bool
 	// madeWay means that it was evicted at its maxRuntime, and displaced that it was for any other gang.
@@ -94,7 +96,7 @@ func (h *history) updatePod(now time.Duration, object *corev1.Pod, live bool) *p
 	}
 	if p.ended == never {
 		p.object, p.changedUser = object, p.changedUser || userIn(object) != p.member.user
-		p.exposed = p.exposed || !asksForProtection(object)
+		p.exposed, p.nominated = p.exposed || !asksForProtection(object), p.nominated || object.Status.NominatedNodeName != ""
 	}
 	if len(object.Spec.SchedulingGates) == 0 {
 		p.arrived = min(p.arrived, now)

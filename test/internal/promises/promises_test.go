@@ -254,6 +254,7 @@ func TestLimitIsALimit(t *testing.T) {
 }
 
 func TestNoEvictionInVain(t *testing.T) {
+	nominated := func(p *corev1.Pod) { p.Status.NominatedNodeName = "node" }
 	contest := func(s *story, minimum int) {
 		s.run("a b", inGang("low", minimum))
 		s.wait(2 * patience)
@@ -304,6 +305,29 @@ func TestNoEvictionInVain(t *testing.T) {
 			s.evict("a")
 			s.remove("a")
 			s.bind("x")
+		}},
+		"the preemptor's bind overtakes the marks": {"", func(s *story) {
+			contest(s, 2)
+			s.change("x", nominated)
+			s.bind("x")
+			s.wait(time.Second / 2)
+			s.evict("a b")
+			s.remove("a b")
+		}},
+		"the preemptor has long started": {"no gang that could evict it started", func(s *story) {
+			contest(s, 2)
+			s.change("x", nominated)
+			s.bind("x")
+			s.wait(2 * time.Second)
+			s.evict("a b")
+			s.remove("a b")
+		}},
+		"a gang that has just started without preempting": {"no gang that could evict it started", func(s *story) {
+			contest(s, 2)
+			s.bind("x")
+			s.wait(time.Second / 2)
+			s.evict("a b")
+			s.remove("a b")
 		}},
 		"a victim that is stuck": {"", func(s *story) {
 			contest(s, 2)
