@@ -139,7 +139,7 @@ func (m *member) choose(except func(string) bool) (node int32, found bool) {
 		if m.fullFilter(i) != nil {
 			continue
 		}
-		if len(m.among) == 1 || m.prescore(info) && len(m.scores) == 0 && m.table != nil {
+		if len(m.among) == 1 || !m.prescore(info) || len(m.scores) == 0 && m.table != nil {
 			return i, true
 		}
 		if sample = append(sample, m.seen(i)); len(sample) >= max(minSample, len(m.infos)/10) {
@@ -149,7 +149,7 @@ func (m *member) choose(except func(string) bool) (node int32, found bool) {
 	if len(sample) == 0 {
 		return 0, false
 	}
-	return m.index[m.bestOf(sample)], m.rejected == nil
+	return m.index[m.bestOf(sample)], true
 }
 
 // candidates yields the nodes that the local filters pass, the best by the local scores first.
@@ -224,7 +224,8 @@ func (m *member) localFilter(i int32) *fwk.Status {
 		info := m.seen(i)
 		m.state.SetSkipFilterPlugins(m.localFilters)
 		if r.status = m.profile.RunFilterPlugins(m.ctx, m.state, m.pod, info); r.status.IsSuccess() {
-			r.status = m.score(r, info)
+			r.status = nil
+			m.score(r, info)
 		}
 	}
 	r.judged, r.known = true, true

@@ -4,31 +4,37 @@ import (
 	"container/heap"
 	"slices"
 
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
+// succeeded logs a score that has not. NodeResourcesFit's fails when a claim changes meanwhile, which must cost a node only its rank.
+func (m *member) succeeded(status *fwk.Status) bool {
+	if !status.IsSuccess() {
+		klog.FromContext(m.ctx).V(4).Info("Cannot score nodes", "pod", klog.KObj(m.pod), "err", status.AsError())
+	}
+	return status.IsSuccess()
+}
+
 // prescore finds out which scores take part. One node is enough for that, and for the local scores themselves.
 func (m *member) prescore(info fwk.NodeInfo) bool {
-	if !m.prescored {
-		if status := m.profile.RunPreScorePlugins(m.ctx, m.state, m.pod, []fwk.NodeInfo{info}); !status.IsSuccess() {
-			m.rejected = status
-			return false
-		}
+	if !m.prescored && m.succeeded(m.profile.RunPreScorePlugins(m.ctx, m.state, m.pod, []fwk.NodeInfo{info})) {
 		m.scores = active(m.profile.entangledScores, m.state.GetSkipScorePlugins())
 		m.localScores, m.prescored = plus(m.state.GetSkipScorePlugins(), m.scores), true
 		m.scores = slices.DeleteFunc(m.scores, func(name string) bool { return scoresClaims.Has(name) && m.allFilters.Has(name) })
 	}
-	return true
+	return m.prescored
 }
 
-func (m *member) score(r *row, info fwk.NodeInfo) *fwk.Status {
+func (m *member) score(r *row, info fwk.NodeInfo) {
+	r.raw, r.total, r.liking = rawScores{}, 0, 0
 	if !m.prescore(info) {
-		return m.rejected
+		return
 	}
 	m.state.SetSkipScorePlugins(m.localScores)
 	raw, status := m.profile.RunRawScorePlugins(m.ctx, m.state, m.pod, info)
-	if !status.IsSuccess() {
-		return status
+	if !m.succeeded(status) {
+		return
 	}
 	t, rescale := m.table, false
 	if t.highest == nil {
@@ -50,7 +56,6 @@ func (m *member) score(r *row, info fwk.NodeInfo) *fwk.Status {
 		heap.Init(t)
 	}
 	m.weigh(r)
-	return nil
 }
 
 func (m *member) weigh(r *row) {
@@ -94,8 +99,8 @@ func (m *member) bestOf(sample []fwk.NodeInfo) string {
 	if status.IsSuccess() {
 		scores, status = m.profile.RunScorePlugins(m.ctx, m.state, m.pod, sample)
 	}
-	if !status.IsSuccess() {
-		m.rejected = status
+	if !m.succeeded(status) {
+		return best.Name
 	}
 	for _, score := range scores {
 		if score.TotalScore > best.TotalScore {

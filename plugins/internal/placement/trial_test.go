@@ -267,3 +267,29 @@ func TestASlotKeepsItsRequestAndItsPorts(t *testing.T) {
 		t.Errorf("a pod that fits beside the slot went to %q", node)
 	}
 }
+
+// flakyScores fails that many times.
+type flakyScores struct {
+	framework.Framework
+	failures int
+}
+
+func (f *flakyScores) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
+	if f.failures--; f.failures >= 0 {
+		return fwk.NewStatus(fwk.Error, "conflicting concurrent modification")
+	}
+	return f.Framework.RunPreScorePlugins(ctx, state, pod, nodes)
+}
+
+func TestAScoreThatFailsKeepsNoPodOffANode(t *testing.T) {
+	for _, failures := range []int{1, 2, 100} {
+		b := newBench(t.Context(), t)
+		b.plugins = &flakyScores{b.plugins, failures}
+		b.addNode(8, 8, "a")
+		b.addNode(8, 8, "a")
+		trial := b.trial()
+		if first, second := place(trial, b.pod(1, 8, nil)), place(trial, b.pod(1, 8, nil)); first == "" || second == "" {
+			t.Errorf("after %d failures, two pods went to %q and %q", failures, first, second)
+		}
+	}
+}
