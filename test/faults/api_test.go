@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"muster.dev/muster/apis/v1alpha1"
 )
 
@@ -60,6 +62,19 @@ func onFirstBinds(fail failure) func(*scene) {
 		struck()
 		s.runs(start.w)
 	}
+}
+
+// onClaims has the gang ask for devices as an extended resource, for which the scheduler creates the claims itself.
+func onClaims(fail failure) func(*scene) {
+	return withDevices(func(s *scene) {
+		start := s.start(v1alpha1.QueueSpec{}, barePods)
+		start.w.class = ""
+		start.w.customize = func(_ int, spec *corev1.PodSpec) { spec.Containers[0].Resources.Limits = s.fleet.gpus(gpusPerNode) }
+		struck := s.failNext(1+s.rand.IntN(s.size), createClaim, start.w, fail)
+		s.submit(start.w)
+		struck()
+		s.runs(start.w)
+	})
 }
 
 func onDeletes(fail failure) func(*scene) {

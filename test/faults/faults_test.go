@@ -51,6 +51,7 @@ var upsets = []fault{
 	{name: "500-on-first-binds", play: onFirstBinds(internalError)},
 	{name: "lost-replies-to-binds", play: onBinds(lostReply)},
 	{name: "lost-replies-to-first-binds", play: onFirstBinds(lostReply)},
+	{name: "lost-replies-to-claims", play: onClaims(lostReply)},
 	{name: "429-on-deletes", play: onDeletes(tooManyRequests)},
 	{name: "500-on-deletes", play: onDeletes(internalError)},
 	{name: "lost-replies-to-deletes", play: onDeletes(lostReply)},

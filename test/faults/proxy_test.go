@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -34,6 +35,8 @@ const (
 	// mark is a write to a pod's status, which is how an eviction begins.
 	mark
 	evict
+	// createClaim is for a pod's extended resources.
+	createClaim
 )
 
 // write is a request of the scheduler's to change a pod.
@@ -115,17 +118,27 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.upstream.ServeHTTP(w, r)
 }
 
+func decodeBody(r *http.Request, into runtime.Object) bool {
+	body, err := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return err == nil && runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, into) == nil
+}
+
 func parseWrite(r *http.Request) (write, bool) {
 	path, ok := strings.CutPrefix(r.URL.Path, "/api/v1/namespaces/"+metav1.NamespaceDefault+"/pods/")
 	pod, subresource, _ := strings.Cut(path, "/")
 	switch {
+	case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/resourceclaims"):
+		var made resourcev1.ResourceClaim
+		if !decodeBody(r, &made) || len(made.OwnerReferences) == 0 {
+			return write{}, false
+		}
+		return write{verb: createClaim, pod: made.OwnerReferences[0].Name}, true
 	case !ok || r.Method == http.MethodGet:
 		return write{}, false
 	case subresource == "binding":
-		body, err := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
 		var binding corev1.Binding
-		ok = err == nil && runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, &binding) == nil
+		ok = decodeBody(r, &binding)
 		return write{bind, pod, binding.Target.Name}, ok
 	case subresource == "status":
 		return write{verb: mark, pod: pod}, true

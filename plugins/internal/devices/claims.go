@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/utils/ptr"
@@ -23,6 +24,21 @@ func ClaimsOf(pod *corev1.Pod) (names []types.NamespacedName) {
 	}
 	if status := pod.Status.ExtendedResourceClaimStatus; status != nil {
 		names = append(names, types.NamespacedName{Namespace: pod.Namespace, Name: status.ResourceClaimName})
+	}
+	return names
+}
+
+// Leftovers returns the claims that kube-scheduler has made for an unbound pod's extended resources. The pod's status names
+// none whose creation was cut short, and kube-scheduler refuses the pod for as long as one exists.
+func (c *Catalog) Leftovers(p *cluster.Pod) (names []types.NamespacedName) {
+	if p.Devices == nil || len(c.extended(p.Devices.Base)) == 0 {
+		return nil
+	}
+	claims, _ := c.manager.ResourceClaims().List() // A cache never fails.
+	for _, claim := range claims {
+		if metav1.IsControlledBy(claim, p.Object) && forExtended(claim) {
+			names = append(names, types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name})
+		}
 	}
 	return names
 }

@@ -35,8 +35,8 @@ func (w *Watch) Leave(ctx context.Context, pod *corev1.Pod) {
 }
 
 // Returned is for a member whose plan has failed, and whose claims may now be abandoned.
-func (w *Watch) Returned(pod *corev1.Pod) {
-	for _, claim := range devices.ClaimsOf(pod) {
+func (w *Watch) Returned(p *cluster.Pod) {
+	for _, claim := range slices.Concat(devices.ClaimsOf(p.Object), w.catalog.Leftovers(p)) {
 		w.unused.Add(claim)
 	}
 }

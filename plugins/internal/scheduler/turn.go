@@ -223,6 +223,6 @@ func (d *Driver) giveBack(uid types.UID, why string) {
 		d.setPod(latest)
 	}
 	if d.devices != nil {
-		d.devices.Returned(pod)
+		d.devices.Returned(known)
 	}
 }
