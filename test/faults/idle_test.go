@@ -108,7 +108,10 @@ func (r *replicas) footprint(ctx context.Context, s *harness.Scheduler) (f footp
 		err = errors.Join(err, parseErr)
 		return text, n
 	}
-	f.allocations, f.heap = profile("heap?debug=1&gc=1", heapTotal)
+	// Pooled buffers, such as that of the last list of histories, outlast one collection.
+	for range 2 {
+		f.allocations, f.heap = profile("heap?debug=1&gc=1", heapTotal)
+	}
 	f.stacks, f.goroutines = profile("goroutine?debug=1", goroutineTotal)
 	return f, err
 }
