@@ -74,6 +74,7 @@ func (w *Watch) abandoned(name types.NamespacedName) *abandonedClaim {
 // FreeAbandoned is for the leader. It frees what an earlier one had allocated for a plan that it never finished.
 func (w *Watch) FreeAbandoned(ctx context.Context) {
 	context.AfterFunc(ctx, w.unused.ShutDown)
+	w.config.Update(func() { w.leads = true })
 	claims, _ := w.Claims.Claims.List() // A cache never fails.
 	for _, claim := range claims {
 		w.unused.Add(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name})

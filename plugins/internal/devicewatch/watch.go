@@ -54,7 +54,9 @@ type Watch struct {
 	// changed has the claims of which kube-scheduler's cache has heard something, and unused those that may have no use.
 	changed workqueue.TypedInterface[types.NamespacedName]
 	unused  workqueue.TypedRateLimitingInterface[types.NamespacedName]
-	users   devices.Namers
+	// leads means that somebody works unused off.
+	leads bool
+	users devices.Namers
 	// ended has the pods that the core keeps only until their devices are free.
 	ended   sets.Set[types.UID]
 	freeing devices.Freeing
@@ -221,7 +223,7 @@ func (w *Watch) claimChanged(name types.NamespacedName) {
 			w.forget(uid)
 		}
 	}
-	if w.abandoned(name) != nil {
+	if w.leads && w.abandoned(name) != nil {
 		w.unused.Add(name)
 	}
 }

@@ -13,13 +13,14 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"muster.dev/muster/plugins/internal/core/cluster"
 )
 
 const (
 	// maxKinds is how many kinds of pods have a price, and maxRemembered how many are counted.
-	maxKinds, maxRemembered = 128, 1024
+	maxKinds, maxRemembered = 128, 512
 	// halfLife is after how many more pods one counts half.
 	halfLife = 8192
 	// Prices are revised when the pods seen, or the nodes, have changed by one part in reviseEvery.
@@ -55,10 +56,15 @@ func NewDemand(view *cluster.View) *Demand {
 
 var seed = maphash.MakeSeed()
 
-func selectionOf(pod *corev1.Pod) uint64 {
-	selection := corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, Affinity: pod.Spec.Affinity}
-	data, _ := selection.Marshal() // It fails only for a buffer that is too small, and it makes its own.
-	return maphash.Bytes(seed, data)
+// kindOf keeps little of the pod, which it may long outlive.
+func kindOf(p *cluster.Pod) *kind {
+	pod := p.Object
+	like := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID, CreationTimestamp: pod.CreationTimestamp},
+		Spec:       corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, Affinity: pod.Spec.Affinity},
+	}
+	selection, _ := like.Spec.Marshal() // It fails only for a buffer that is too small, and it makes its own.
+	return &kind{like: &cluster.Pod{PodSpec: cluster.PodSpec{Object: like, Shape: p.Shape, Request: p.Request}}, selection: maphash.Bytes(seed, selection)}
 }
 
 // Note is for each pod once, whether it waits or runs.
@@ -71,7 +77,7 @@ func (d *Demand) Note(p *cluster.Pod) {
 		if len(d.kinds) >= 2*maxRemembered {
 			d.keep(d.commonest(maxRemembered))
 		}
-		d.kinds[p.Shape] = &kind{like: p.Like(), selection: selectionOf(p.Object)}
+		d.kinds[p.Shape] = kindOf(p)
 	}
 	d.kinds[p.Shape].asked += float64(accelerators)
 	if d.pods, d.fresh = d.pods+1, d.fresh+1; d.pods == 2*halfLife {

@@ -57,3 +57,16 @@ func (s source) PodGroup(key cluster.GangKey) (group *workload.OperatorGroup, po
 	})
 	return group, pods
 }
+
+func (s source) PodGroups() (keys []cluster.GangKey) {
+	s.update(func() {
+		if s.owners.CoschedulingGroups == nil {
+			return
+		}
+		for _, item := range s.owners.CoschedulingGroups.List() {
+			group := item.(*workload.OperatorGroup)
+			keys = append(keys, workload.CoschedulingKey(group.Namespace, group.Name))
+		}
+	})
+	return keys
+}

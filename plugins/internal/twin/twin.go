@@ -3,8 +3,10 @@
 package twin
 
 import (
+	"cmp"
 	"reflect"
 	"sync/atomic"
+	"weak"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -15,12 +17,18 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// maxOwners is for how many the last pod is remembered.
+// maxOwners is for how many the last pod is remembered, for as long as the cache has it.
 const maxOwners = 4096
 
 // Transform also drops the managed fields, as the one that kube-scheduler sets does.
 func Transform() cache.TransformFunc {
 	last := lru.New(maxOwners)
+	lastOf := func(owner types.UID) *corev1.Pod {
+		if pod, known := last.Get(owner); known {
+			return pod.(weak.Pointer[corev1.Pod]).Value()
+		}
+		return nil
+	}
 	return func(object any) (any, error) {
 		pod, is := object.(*corev1.Pod)
 		if !is {
@@ -32,15 +40,12 @@ func Transform() cache.TransformFunc {
 		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
 			owner = controller.UID
 		}
-		model, known := last.Get(owner)
-		if !known {
-			model, known = last.Get(types.UID(""))
+		if model := cmp.Or(lastOf(owner), lastOf("")); model != nil {
+			shareWith(pod, model)
 		}
-		if known {
-			shareWith(pod, model.(*corev1.Pod))
-		}
-		last.Add(owner, pod)
-		last.Add(types.UID(""), pod)
+		remembered := weak.Make(pod)
+		last.Add(owner, remembered)
+		last.Add(types.UID(""), remembered)
 		return pod, nil
 	}
 }

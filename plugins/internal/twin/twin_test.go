@@ -2,7 +2,9 @@ package twin
 
 import (
 	"reflect"
+	"runtime"
 	"testing"
+	"weak"
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
@@ -60,5 +62,19 @@ func TestOwnersShareWhatIsEqualInTheirTemplates(t *testing.T) {
 	container := func(i int) *corev1.Container { return &sets[i].Spec.Template.Spec.Containers[0] }
 	if &container(0).Args[0] != &container(1).Args[0] || container(1) != container(2) {
 		t.Error("the templates do not share their equal parts")
+	}
+}
+
+func TestAPodThatNobodyElseHasIsNotKept(t *testing.T) {
+	transform, pod := Transform(), &corev1.Pod{}
+	if _, err := transform(pod); err != nil {
+		t.Fatal(err)
+	}
+	gone := weak.Make(pod)
+	if runtime.GC(); gone.Value() != nil {
+		t.Error("the pod is still in memory")
+	}
+	if _, err := transform(&corev1.Pod{}); err != nil {
+		t.Error(err)
 	}
 }

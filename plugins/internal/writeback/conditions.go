@@ -36,6 +36,8 @@ type conditionWriter struct {
 
 	mu    sync.Mutex
 	gangs map[cluster.GangKey]*explained
+	// running is false on a replica that does not lead, where work would keep every gang that ever was.
+	running bool
 }
 
 // explained is what the writer remembers of a gang. But for queued, only the worker that has the gang uses it.
@@ -57,10 +59,10 @@ func (w *conditionWriter) enqueue(key cluster.GangKey) {
 		gang = &explained{}
 		w.gangs[key] = gang
 	}
-	queued := gang.queued
+	add := w.running && !gang.queued
 	gang.queued = true
 	w.mu.Unlock()
-	if !queued {
+	if add {
 		w.work.AddAfter(key, steady)
 	}
 }
@@ -73,6 +75,12 @@ func (w *conditionWriter) forget(key cluster.GangKey) {
 
 func (w *conditionWriter) run(ctx context.Context) {
 	context.AfterFunc(ctx, w.work.ShutDown)
+	w.mu.Lock()
+	w.running = true
+	for key := range w.gangs {
+		w.work.Add(key)
+	}
+	w.mu.Unlock()
 	for range conditionWorkers {
 		go func() {
 			for key, done := w.work.Get(); !done; key, done = w.work.Get() {

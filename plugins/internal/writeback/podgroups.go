@@ -21,13 +21,16 @@ const podGroupRetry = 3 * time.Second
 
 // GangChanged is for a change to a gang or one of its pods.
 func (w *Writer) GangChanged(key cluster.GangKey) {
-	if workload.IsCoscheduling(key) {
+	if workload.IsCoscheduling(key) && w.started.Load() {
 		w.podGroups.AddAfter(key, statusPeriod)
 	}
 }
 
 func (w *Writer) writePodGroups(ctx context.Context) {
 	context.AfterFunc(ctx, w.podGroups.ShutDown)
+	for _, key := range w.config.Source.PodGroups() {
+		w.GangChanged(key)
+	}
 	for key, done := w.podGroups.Get(); !done; key, done = w.podGroups.Get() {
 		if err := w.writePodGroup(ctx, key); err != nil && !apiclient.Moot(err) {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot write a PodGroup's status", "namespace", key.Namespace, "name", key.Name)

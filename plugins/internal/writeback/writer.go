@@ -36,6 +36,8 @@ type Source interface {
 	Queue(name string) *v1alpha1.Queue
 	// PodGroup returns a gang's PodGroup of scheduler-plugins' kind, or nil, and its pods, the finished ones too.
 	PodGroup(cluster.GangKey) (*workload.OperatorGroup, []*corev1.Pod)
+	// PodGroups returns the gangs of all such PodGroups.
+	PodGroups() []cluster.GangKey
 }
 
 // Config is what a Writer reads from and writes with.
@@ -61,9 +63,10 @@ type Writer struct {
 	podGroups  workqueue.TypedDelayingInterface[cluster.GangKey]
 	// staleQueues means that a Queue has changed, or that a write to one has failed.
 	staleQueues atomic.Bool
+	started     atomic.Bool
 }
 
-// New returns a Writer that gathers work until Start.
+// New returns a Writer that writes nothing until Start, and until then remembers nothing of what is gone.
 func New(config Config) *Writer {
 	w := &Writer{
 		config: config, binds: newBindLimiter(config.Relieved), starts: workqueue.NewTyped[effect.Start](), records: newRecords(),
@@ -75,6 +78,7 @@ func New(config Config) *Writer {
 
 // Start is for the leader, once it has published the board.
 func (w *Writer) Start(ctx context.Context) {
+	w.started.Store(true)
 	w.conditions.run(ctx)
 	w.writeRecords(ctx)
 	go w.announceStarts(ctx)
