@@ -134,6 +134,16 @@ func (h *history) updateOwner(now time.Duration, object metav1.Object) {
 	h.owners[key] = versions.with(now, revisionOf(object), o)
 }
 
+// removeOwner ends the protection that it has asked for. Its pods may outlive it for a moment.
+func (h *history) removeOwner(now time.Duration, object metav1.Object) {
+	key := ownerKey(object.GetUID())
+	if versions := h.owners[key]; len(versions) > 0 {
+		last := versions[len(versions)-1].value
+		last.protected = false
+		h.owners[key] = versions.with(now, revisionOf(object), last)
+	}
+}
+
 func count(n *int32, otherwise int32) int { return int(ptr.Deref(n, otherwise)) }
 
 // gang is all the pods that ever had one key.

@@ -112,6 +112,8 @@ func (h *history) remove(now time.Duration, object metav1.Object) {
 		h.queues[object.Name].close(now)
 		h.reserved[object.Name].close(now)
 		h.upsets = append(h.upsets, now)
+	default:
+		h.removeOwner(now, object)
 	}
 }
 

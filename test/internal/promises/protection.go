@@ -24,7 +24,7 @@ func (h *history) protectedVictims(gangs map[*pod]*gang) (found []suspicion) {
 			continue
 		}
 		started := slices.MinFunc(g.members, func(a, b *pod) int { return cmp.Compare(a.bound, b.bound) })
-		if !victim.madeWay && h.notPreemptible(g, started) {
+		if !victim.madeWay && h.notPreemptible(g, started, victim.eviction) {
 			found = append(found, suspect(NoEvictionInVain, victim, victim.evicted+h.Lag, "evicted for another gang, although it is not preemptible"))
 		}
 		ran := victim.evicted - started.bound
@@ -39,16 +39,17 @@ func asksForProtection(object metav1.Object) bool {
 	return object.GetAnnotations()[v1alpha1.PreemptibleAnnotation] == "false"
 }
 
-// notPreemptible reports whether the gang has asked for protection all along, and no change to a queue since its first
+// notPreemptible reports whether the gang has asked for protection until that write, and no change to a queue since its first
 // bind can have taken that away.
-func (h *history) notPreemptible(g *gang, first *pod) bool {
+func (h *history) notPreemptible(g *gang, first *pod, until revision) bool {
 	for _, versions := range h.queues {
 		if last := versions[len(versions)-1]; last.from > first.bound-h.Lag || last.until != never {
 			return false
 		}
 	}
 	if len(g.owner) > 0 && first.member.key.kind == byOwner {
-		return !slices.ContainsFunc(g.owner, func(v version[owner]) bool { return !v.value.protected })
+		exposed := func(v version[owner]) bool { return !v.value.protected && v.revision <= until }
+		return g.owner[0].value.protected && !slices.ContainsFunc(g.owner, exposed)
 	}
 	return g.count(func(m *pod) bool { return m.exposed || m.member.controller != "" }) == 0
 }

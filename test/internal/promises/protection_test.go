@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,6 +31,16 @@ func TestProtectedWorkStays(t *testing.T) {
 	}
 	const byPriority, byTime = "preempted by a gang", "preempted by a gang at its maxRuntime"
 	protected := func(p *corev1.Pod) { p.Annotations[v1alpha1.PreemptibleAnnotation] = "false" }
+	protectedJob := func() *batchv1.Job {
+		job := &batchv1.Job{ObjectMeta: workload("job", "1")}
+		job.Annotations[v1alpha1.PreemptibleAnnotation] = "false"
+		return job
+	}
+	deleteJob := func(s *story) {
+		job := protectedJob()
+		s.write(job)
+		s.history.remove(s.now, job)
+	}
 	// late starts pod a when its queue has long been known, and evicts it after an event.
 	late := func(message string, event func(*story), options ...podOption) func(*story) {
 		return func(s *story) {
@@ -49,10 +60,19 @@ func TestProtectedWorkStays(t *testing.T) {
 		"not preemptible, at its maxRuntime":              {"", late(byTime, nothing, protected)},
 		"not preemptible since an edit":                   {"", late(byPriority, func(s *story) { s.change("a", protected) })},
 		"not preemptible, in a guarantee that has shrunk": {"", late(byPriority, func(s *story) { s.guarantee("q", "", nil) }, protected)},
-		"before its minRuntime":                           {"lets it run for 1h0m0s", after(time.Minute, byPriority)},
-		"after its minRuntime":                            {"", after(time.Hour, byPriority)},
-		"before its maxRuntime":                           {"lets it run for 2h0m0s", after(time.Hour, byTime)},
-		"after its maxRuntime":                            {"", after(2*time.Hour, byTime)},
-		"a critical pod":                                  {"critical to the system", after(time.Hour, byPriority, system)},
+		"not preemptible, by a Job that is deleted later": {"not preemptible", func(s *story) {
+			s.write(protectedJob())()
+			late(byPriority, nothing, ownedBy("job"))(s)
+			deleteJob(s)
+		}},
+		"not preemptible, by a Job that is gone": {"", func(s *story) {
+			s.write(protectedJob())()
+			late(byPriority, deleteJob, ownedBy("job"))(s)
+		}},
+		"before its minRuntime": {"lets it run for 1h0m0s", after(time.Minute, byPriority)},
+		"after its minRuntime":  {"", after(time.Hour, byPriority)},
+		"before its maxRuntime": {"lets it run for 2h0m0s", after(time.Hour, byTime)},
+		"after its maxRuntime":  {"", after(2*time.Hour, byTime)},
+		"a critical pod":        {"critical to the system", after(time.Hour, byPriority, system)},
 	}.check(t, NoEvictionInVain)
 }
