@@ -88,9 +88,10 @@ verify: ## Check that generated files are current
 # The tags of the tests that have targets of their own.
 TEST_TAGS := oldest,image,upgrade
 
+# A cache shared with another checkout has that one's paths, and then findings in generated files are not left out.
 lint: ## Run go vet and golangci-lint, which needs micromamba
 	go vet -tags $(TEST_TAGS) ./...
-	hack/tools.sh golangci-lint -- golangci-lint run --build-tags $(TEST_TAGS) ./...
+	GOLANGCI_LINT_CACHE='$(CURDIR)/.tools/lint-cache' hack/tools.sh golangci-lint -- golangci-lint run --build-tags $(TEST_TAGS) ./...
 
 clean: ## Remove what was built
 	rm -rf bin dist
