@@ -25,7 +25,7 @@ const (
 	halfLife = 8192
 	// Prices are revised when the pods seen, or the nodes, have changed by one part in reviseEvery.
 	reviseEvery = 8
-	// tolerance is by how much all prices may be out before they are replaced, which has every node scored again.
+	// tolerance is by how much all prices may be out before they are replaced, which has every node priced again.
 	tolerance = 0.05
 )
 
